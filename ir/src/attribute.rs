@@ -1,0 +1,146 @@
+//! The constant data on ops.
+
+use std::sync::Arc;
+
+use crate::{Elements, Type};
+
+/// Cheap to clone.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Attribute {
+    Unit,
+    Bool(bool),
+    Integer(i128, Type),
+    Float(f64, Type),
+    /// Any bytes.
+    String(Arc<[u8]>),
+    Type(Type),
+    /// `@outer::@inner`.
+    Symbol(Arc<[Arc<str>]>),
+    Array(Arc<[Attribute]>),
+    /// `array<i64: 1, 2>`.
+    DenseArray(Type, Arc<[Attribute]>),
+    Dictionary(Dictionary),
+    Elements(Arc<Elements>),
+    /// `#stablehlo<comparison_direction LT>`.
+    Enum {
+        dialect: Arc<str>,
+        kind: Arc<str>,
+        case: Arc<str>,
+    },
+    /// A dialect's attribute with named fields: `#stablehlo.dot<lhs_contracting_dimensions = [1]>`.
+    /// Convolution dimensions have the fields of their `raw` form, however they were written.
+    Record {
+        name: Arc<str>,
+        fields: Dictionary,
+    },
+    /// Any other attribute, as it is printed.
+    Opaque(Arc<str>),
+}
+
+impl Attribute {
+    pub fn as_bool(&self) -> Option<bool> {
+        match *self {
+            Self::Bool(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_int(&self) -> Option<i64> {
+        match *self {
+            Self::Integer(value, _) => value.try_into().ok(),
+            Self::Bool(value) => Some(value.into()),
+            _ => None,
+        }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        match *self {
+            Self::Float(value, _) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// A string, or the case of an enum.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(bytes) => str::from_utf8(bytes).ok(),
+            Self::Enum { case, .. } => Some(case),
+            _ => None,
+        }
+    }
+
+    pub fn as_type(&self) -> Option<&Type> {
+        match self {
+            Self::Type(ty) => Some(ty),
+            _ => None,
+        }
+    }
+
+    /// The name in `@name` or in `#tf_type.func<@name, {...}>`.
+    pub fn as_symbol(&self) -> Option<&str> {
+        match self {
+            Self::Symbol(path) if path.len() == 1 => Some(&path[0]),
+            _ => None,
+        }
+    }
+
+    pub fn as_array(&self) -> Option<&[Attribute]> {
+        match self {
+            Self::Array(items) | Self::DenseArray(_, items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_elements(&self) -> Option<&Elements> {
+        match self {
+            Self::Elements(elements) => Some(elements),
+            _ => None,
+        }
+    }
+
+    /// An entry of a dictionary, or a field of a record.
+    pub fn field(&self, name: &str) -> Option<&Attribute> {
+        match self {
+            Self::Dictionary(fields) | Self::Record { fields, .. } => fields.get(name),
+            _ => None,
+        }
+    }
+
+    /// Integers or booleans, from an array or from dense elements in row-major order.
+    pub fn to_ints(&self) -> Option<Vec<i64>> {
+        match self {
+            Self::Elements(elements) => elements.to_ints(),
+            _ => self.as_array()?.iter().map(Self::as_int).collect(),
+        }
+    }
+}
+
+/// Named attributes, sorted by name as MLIR keeps them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dictionary(Vec<(Arc<str>, Attribute)>);
+
+impl Dictionary {
+    pub fn get(&self, name: &str) -> Option<&Attribute> {
+        self.position(name).ok().map(|position| &self.0[position].1)
+    }
+
+    /// Returns the attribute that had this name, if one did.
+    pub fn insert(&mut self, name: impl Into<Arc<str>>, value: Attribute) -> Option<Attribute> {
+        let name = name.into();
+        match self.position(&name) {
+            Ok(position) => Some(std::mem::replace(&mut self.0[position].1, value)),
+            Err(position) => {
+                self.0.insert(position, (name, value));
+                None
+            }
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Attribute)> {
+        self.0.iter().map(|(name, value)| (&**name, value))
+    }
+
+    fn position(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(key, _)| (**key).cmp(name))
+    }
+}

@@ -1,0 +1,94 @@
+//! The types of values.
+
+use std::sync::Arc;
+
+use devplace_tensor::DType;
+
+use crate::Attribute;
+
+/// Cheap to clone.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    Integer {
+        bits: u32,
+        signedness: Signedness,
+    },
+    Index,
+    /// By its keyword: `f32`, `bf16`, `f8E4M3FN`.
+    Float(&'static str),
+    Complex(Arc<Type>),
+    Tensor(Arc<TensorType>),
+    Tuple(Arc<[Type]>),
+    Function(Arc<FunctionType>),
+    None,
+    /// `!tf_type.string`.
+    String,
+    /// `!tf_type.resource`, with the types of what it holds.
+    Resource(Arc<[Type]>),
+    /// `!tf_type.variant`, with the types of what it holds.
+    Variant(Arc<[Type]>),
+    /// `!tf_executor.control`.
+    Control,
+    /// Any other type, as it is printed.
+    Opaque(Arc<str>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signedness {
+    Signless,
+    Signed,
+    Unsigned,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TensorType {
+    /// `None` where the rank is unknown; a size is `None` where it is dynamic.
+    pub shape: Option<Vec<Option<u64>>>,
+    pub element: Type,
+    pub encoding: Option<Attribute>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionType {
+    pub inputs: Vec<Type>,
+    pub results: Vec<Type>,
+}
+
+impl Type {
+    pub fn as_tensor(&self) -> Option<&TensorType> {
+        match self {
+            Self::Tensor(tensor) => Some(tensor),
+            _ => None,
+        }
+    }
+
+    /// A tensor's element type; any other type itself.
+    pub fn element(&self) -> &Type {
+        self.as_tensor().map_or(self, |tensor| &tensor.element)
+    }
+
+    /// The element type, if devplace can compute with it.
+    pub fn dtype(&self) -> Option<DType> {
+        Some(match *self.element() {
+            Self::Integer { bits, signedness } => match (bits, signedness) {
+                (1, _) => DType::Bool,
+                (8, Signedness::Unsigned) => DType::U8,
+                (16, Signedness::Unsigned) => DType::U16,
+                (32, Signedness::Unsigned) => DType::U32,
+                (64, Signedness::Unsigned) => DType::U64,
+                (8, _) => DType::I8,
+                (16, _) => DType::I16,
+                (32, _) => DType::I32,
+                (64, _) => DType::I64,
+                _ => return None,
+            },
+            Self::Index => DType::I64,
+            Self::Float("f16") => DType::F16,
+            Self::Float("bf16") => DType::BF16,
+            Self::Float("f32") => DType::F32,
+            Self::Float("f64") => DType::F64,
+            Self::String => DType::String,
+            _ => return None,
+        })
+    }
+}
