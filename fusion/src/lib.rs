@@ -1,1 +1,17 @@
+//! Groups primitives into kernels, and plans the memory between them. Both back ends start here.
+//!
+//! Fusion is decided once, on symbolic sizes: a new batch size changes numbers in a [`Schedule`],
+//! never its structure.
 
+mod build;
+mod groups;
+mod layout;
+mod memory;
+mod schedule;
+
+pub use build::schedule;
+pub use layout::{Axis, Layout};
+pub use memory::MemoryPlan;
+pub use schedule::{
+    Buffer, BufferId, Contents, Core, Formula, Kernel, Matrices, Output, Schedule, Step, StepKind,
+};

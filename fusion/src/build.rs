@@ -1,0 +1,347 @@
+//! Writes the kernels for the groups of a subgraph.
+
+use std::collections::{HashMap, HashSet};
+
+use devplace_prim::{Dim, Graph, NodeId, PadAxis, Prim, Reduction, Sizes, Subgraph, TensorType};
+use devplace_tensor::{DType, Tensor};
+
+use crate::groups::{are_adjacent, inlined, is_core, literal};
+use crate::layout::row_major_strides;
+use crate::{
+    Buffer, BufferId, Contents, Core, Formula, Kernel, Layout, Matrices, Output, Schedule, Step,
+    StepKind,
+};
+
+/// The kernels of a subgraph without strings. Each reads `max_reads` buffers at most, which must
+/// be 3 or more.
+pub fn schedule(graph: &Graph, subgraph: &Subgraph, max_reads: usize) -> Schedule {
+    let nodes = graph.nodes_of(subgraph);
+    let mut builder = Builder {
+        graph,
+        inlined: inlined(graph, &nodes, &subgraph.outputs, max_reads),
+        views: HashMap::new(),
+        copies: HashMap::new(),
+        schedule: Schedule::default(),
+    };
+    for (position, &input) in subgraph.inputs.iter().enumerate() {
+        let buffer = builder.buffer(&graph[input].ty, Contents::Input(position));
+        builder.views.insert(input, builder.whole(buffer));
+    }
+    for id in nodes {
+        if !builder.inlined.contains(&id) {
+            let view = builder.compute(id);
+            builder.views.insert(id, view);
+        }
+    }
+    for &id in &subgraph.outputs {
+        let output = Output { buffer: builder.contiguous(id), shape: graph[id].ty.shape.clone() };
+        builder.schedule.outputs.push(output);
+    }
+    builder.schedule.drop_unread_constants();
+    builder.schedule
+}
+
+/// Where a node's elements can be read.
+#[derive(Clone)]
+struct View {
+    /// With none, each element is its own address.
+    buffer: Option<BufferId>,
+    layout: Layout,
+}
+
+/// A formula being written, and the core that it has met.
+#[derive(Default)]
+struct Draft {
+    steps: Vec<Step>,
+    positions: HashMap<NodeId, usize>,
+    core: Option<Core>,
+}
+
+struct Builder<'a> {
+    graph: &'a Graph,
+    inlined: HashSet<NodeId>,
+    views: HashMap<NodeId, View>,
+    /// Row-major copies of views, for the readers that need one.
+    copies: HashMap<NodeId, BufferId>,
+    schedule: Schedule,
+}
+
+impl Builder<'_> {
+    fn compute(&mut self, id: NodeId) -> View {
+        let node = &self.graph[id];
+        let buffer = match &node.prim {
+            Prim::Input => unreachable!("the subgraph lists its inputs"),
+            Prim::Iota => {
+                return View { buffer: None, layout: Layout::contiguous(node.ty.elements()) };
+            }
+            prim if prim.is_view() => return self.view(prim, node.operands[0], &node.ty.shape),
+            Prim::Constant(tensor) => self.buffer(&node.ty, Contents::Constant(tensor.clone())),
+            Prim::Sizes(dims) => self.buffer(&node.ty, Contents::Sizes(dims.clone())),
+            &Prim::Concat { axis } => self.concatenate(id, axis),
+            Prim::Pad(axes) => self.pad(id, axes),
+            _ => {
+                let mut draft = Draft::default();
+                self.expand(id, &mut draft);
+                self.kernel(&node.ty, draft.core, Formula(draft.steps))
+            }
+        };
+        self.whole(buffer)
+    }
+
+    fn view(&mut self, prim: &Prim, operand: NodeId, shape: &[Dim]) -> View {
+        let from = &self.graph[operand].ty.shape;
+        self.arrange(operand, |view| {
+            Some(View { buffer: view.buffer, layout: view.layout.through(prim, from, shape)? })
+        })
+    }
+
+    /// Applies `how` to a node's view or, where it cannot be, to a row-major copy.
+    fn arrange<T>(&mut self, id: NodeId, how: impl Fn(&View) -> Option<T>) -> T {
+        how(&self.views[&id]).unwrap_or_else(|| {
+            let copy = self.contiguous(id);
+            how(&self.whole(copy)).expect("a row-major buffer can be read in any arrangement")
+        })
+    }
+
+    /// A buffer that holds exactly a node's elements, in row-major order.
+    fn contiguous(&mut self, id: NodeId) -> BufferId {
+        let ty = &self.graph[id].ty;
+        if let View { buffer: Some(buffer), layout } = &self.views[&id]
+            && layout.is_identity()
+            && self.schedule.buffers[buffer.0].elements == ty.elements()
+        {
+            return *buffer;
+        }
+        if let Some(&copy) = self.copies.get(&id) {
+            return copy;
+        }
+        let copy = match self.rearranged_constant(id) {
+            Some(tensor) => self.buffer(ty, Contents::Constant(tensor)),
+            None => self.kernel(ty, None, Formula(vec![self.read(id)])),
+        };
+        self.copies.insert(id, copy);
+        copy
+    }
+
+    /// A transposed or sliced weight, laid out now so that no call has to do it.
+    fn rearranged_constant(&self, id: NodeId) -> Option<Tensor> {
+        let View { buffer, layout } = &self.views[&id];
+        let Contents::Constant(tensor) = &self.schedule.buffers[buffer.as_ref()?.0].contents else {
+            return None;
+        };
+        let count = usize::try_from(self.graph[id].ty.elements().as_static()?).ok()?;
+        if !self.graph.folds() || count > tensor.len() {
+            return None;
+        }
+        let offset = layout.offset.as_static()?;
+        let axes =
+            layout.axes.iter().map(|axis| axis.size.as_static().zip(axis.stride.as_static()));
+        let axes = axes.rev().collect::<Option<Vec<_>>>()?;
+        let address = |number: usize| {
+            let split = |(sum, rest), (size, stride): &(i64, i64)| {
+                (sum + rest % size * stride, rest / size)
+            };
+            axes.iter().fold((offset, number as i64), split).0 as usize
+        };
+        Some(tensor.pick(&[count], (0..count).map(address)))
+    }
+
+    /// The position of the step that has an operand's value.
+    fn operand(&mut self, id: NodeId, draft: &mut Draft) -> usize {
+        if let Some(&position) = draft.positions.get(&id) {
+            return position;
+        }
+        let position = match self.inlined.contains(&id) {
+            true => self.expand(id, draft),
+            false => draft.push(self.read(id)),
+        };
+        draft.positions.insert(id, position);
+        position
+    }
+
+    /// Adds the steps that compute a node, and gives the position of its value.
+    fn expand(&mut self, id: NodeId, draft: &mut Draft) -> usize {
+        let node = &self.graph[id];
+        let kind = if is_core(node) {
+            draft.core = Some(self.core(id));
+            StepKind::Core
+        } else {
+            let operands: Vec<usize> =
+                node.operands.iter().map(|&x| self.operand(x, draft)).collect();
+            let Prim::Map(op) = node.prim else { return operands[0] };
+            StepKind::Apply { op, operands, node: id }
+        };
+        draft.push(Step { kind, dtype: node.ty.dtype })
+    }
+
+    /// The step that reads a node which is not inlined.
+    fn read(&self, id: NodeId) -> Step {
+        let dtype = self.graph[id].ty.dtype;
+        match literal(self.graph, id) {
+            Some(value) => Step { kind: StepKind::Literal(value), dtype },
+            None => self.views[&id].clone().step(dtype),
+        }
+    }
+
+    fn core(&mut self, id: NodeId) -> Core {
+        let node = &self.graph[id];
+        let (first, last) = (node.operands[0], node.operands[node.operands.len() - 1]);
+        let (shape, last_shape) = (&self.graph[first].ty.shape, &self.graph[last].ty.shape);
+        match &node.prim {
+            Prim::MatMul => Core::MatMul {
+                batch: node.ty.shape[0].clone(),
+                m: shape[1].clone(),
+                k: last_shape[1].clone(),
+                n: last_shape[2].clone(),
+                lhs: self.matrices(first),
+                rhs: self.matrices(last),
+            },
+            Prim::Conv { window, groups } => Core::Conv {
+                input: self.contiguous(first),
+                filter: self.contiguous(last),
+                batch: shape[0].clone(),
+                space: shape[1..=window.len()].into(),
+                window: window.clone(),
+                groups: *groups,
+                depth: last_shape[window.len()].size(&Sizes::default()),
+                features: last_shape[window.len() + 1].size(&Sizes::default()),
+            },
+            Prim::Pool { reduction, window } => Core::Pool {
+                reduction: *reduction,
+                input: self.contiguous(first),
+                shape: shape.clone(),
+                window: window.clone(),
+            },
+            &Prim::Take { axis, out_of_range } => Core::Take {
+                table: self.contiguous(first),
+                indices: self.contiguous(last),
+                outer: Dim::product(&shape[..axis]),
+                length: shape[axis].clone(),
+                inner: Dim::product(&shape[axis + 1..]),
+                count: Dim::product(last_shape),
+                out_of_range,
+                node: id,
+            },
+            Prim::Reduce { reduction, axes } => self.reduce(*reduction, first, axes),
+            other => unreachable!("{other:?} is no core"),
+        }
+    }
+
+    fn matrices(&mut self, id: NodeId) -> Matrices {
+        let shape = &self.graph[id].ty.shape;
+        self.arrange(id, |View { buffer, layout }| {
+            let (batch, [row_stride, column_stride]) = layout.split_matrices(shape)?;
+            Some(Matrices { buffer: (*buffer)?, batch, row_stride, column_stride })
+        })
+    }
+
+    fn reduce(&mut self, reduction: Reduction, operand: NodeId, axes: &[usize]) -> Core {
+        let ty = &self.graph[operand].ty;
+        let length = Dim::product(axes.iter().map(|&axis| &ty.shape[axis]));
+        let kept: Vec<usize> = (0..ty.shape.len()).filter(|axis| !axes.contains(axis)).collect();
+        // Axes that lie apart are brought together in the place of the last one.
+        let (before, after) = kept.split_at(kept.partition_point(|axis| Some(axis) < axes.last()));
+        let size_of = |axes: &[usize]| Dim::product(axes.iter().map(|&axis| &ty.shape[axis]));
+        let mut draft = Draft::default();
+        if are_adjacent(axes) {
+            self.operand(operand, &mut draft);
+        } else {
+            let order = [before, axes, after].concat();
+            let shape: Vec<Dim> = order.iter().map(|&axis| ty.shape[axis].clone()).collect();
+            draft.push(self.view(&Prim::Transpose(order), operand, &shape).step(ty.dtype));
+        }
+        let input = Formula(draft.steps);
+        Core::Reduce { reduction, input, outer: size_of(before), length, inner: size_of(after) }
+    }
+
+    fn concatenate(&mut self, id: NodeId, axis: usize) -> BufferId {
+        let node = &self.graph[id];
+        let output = self.buffer(&node.ty, Contents::Computed);
+        let strides = row_major_strides(&node.ty.shape);
+        let mut offset = Dim::from(0);
+        for &part in &node.operands {
+            let shape = &self.graph[part].ty.shape;
+            self.copy(part, output, Layout::new(offset.clone(), shape, &strides));
+            offset = offset + &shape[axis] * &strides[axis];
+        }
+        output
+    }
+
+    fn pad(&mut self, id: NodeId, axes: &[PadAxis]) -> BufferId {
+        let node = &self.graph[id];
+        let [x, value] = node.operands[..] else { unreachable!("a pad has two operands") };
+        let everywhere = Prim::Broadcast { shape: node.ty.shape.clone(), axes: vec![] };
+        let fill = self.view(&everywhere, value, &node.ty.shape).step(node.ty.dtype);
+        let output = self.kernel(&node.ty, None, Formula(vec![fill]));
+        let mut strides = row_major_strides(&node.ty.shape);
+        let mut offset = Dim::from(0);
+        for (stride, axis) in strides.iter_mut().zip(axes) {
+            offset = offset + &axis.low * &*stride;
+            *stride = &*stride * (Dim::from(axis.interior) + 1);
+        }
+        self.copy(x, output, Layout::new(offset, &self.graph[x].ty.shape, &strides));
+        output
+    }
+
+    fn copy(&mut self, source: NodeId, output: BufferId, store: Layout) {
+        let elements = self.graph[source].ty.elements();
+        let formula = Formula(vec![self.read(source)]);
+        self.schedule.kernels.push(Kernel { elements, core: None, formula, output, store });
+    }
+
+    /// Adds a kernel that fills a new buffer.
+    fn kernel(&mut self, ty: &TensorType, core: Option<Core>, formula: Formula) -> BufferId {
+        let output = self.buffer(ty, Contents::Computed);
+        let store = Layout::contiguous(ty.elements());
+        self.schedule.kernels.push(Kernel {
+            elements: ty.elements(),
+            core,
+            formula,
+            output,
+            store,
+        });
+        output
+    }
+
+    fn buffer(&mut self, ty: &TensorType, contents: Contents) -> BufferId {
+        self.schedule.buffers.push(Buffer { dtype: ty.dtype, elements: ty.elements(), contents });
+        BufferId(self.schedule.buffers.len() - 1)
+    }
+
+    fn whole(&self, buffer: BufferId) -> View {
+        let elements = self.schedule.buffers[buffer.0].elements.clone();
+        View { buffer: Some(buffer), layout: Layout::contiguous(elements) }
+    }
+}
+
+impl View {
+    fn step(self, dtype: DType) -> Step {
+        let kind = match self.buffer {
+            Some(buffer) => StepKind::Load(buffer, self.layout),
+            None => StepKind::Address(self.layout),
+        };
+        Step { kind, dtype }
+    }
+}
+
+impl Draft {
+    fn push(&mut self, step: Step) -> usize {
+        self.steps.push(step);
+        self.steps.len() - 1
+    }
+}
+
+impl Schedule {
+    /// Empties the constants that became literals or were laid out anew, so none is uploaded.
+    fn drop_unread_constants(&mut self) {
+        let outputs = self.outputs.iter().map(|output| output.buffer);
+        let read: HashSet<_> = self.kernels.iter().flat_map(Kernel::reads).chain(outputs).collect();
+        for (index, buffer) in self.buffers.iter_mut().enumerate() {
+            if matches!(buffer.contents, Contents::Constant(_)) && !read.contains(&BufferId(index))
+            {
+                buffer.contents = Contents::Constant(Tensor::from_scalars(buffer.dtype, &[0], []));
+                buffer.elements = 0.into();
+            }
+        }
+    }
+}
