@@ -33,11 +33,47 @@ pub enum Attribute {
         name: Arc<str>,
         fields: Dictionary,
     },
+    /// `#tf_type.func<@name, {...}>`. The name may be empty.
+    Function {
+        name: Arc<str>,
+        attributes: Dictionary,
+    },
     /// Any other attribute, as it is printed.
     Opaque(Arc<str>),
+    /// Any other attribute that has a type: `#tf_type<tensor_proto : "0x..."> : tensor<2xi8>`.
+    Typed(Arc<str>, Type),
 }
 
 impl Attribute {
+    pub fn string(text: &str) -> Self {
+        Self::String(text.as_bytes().into())
+    }
+
+    pub fn symbol(name: &str) -> Self {
+        Self::Symbol([name.into()].into())
+    }
+
+    /// An integer of a signless type.
+    pub fn integer(value: i64, bits: u32) -> Self {
+        Self::Integer(value.into(), Type::signless(bits))
+    }
+
+    /// `array<i64: 1, 2>`, or the like with another width.
+    pub fn integers(values: &[i64], bits: u32) -> Self {
+        let items = values.iter().map(|&value| Self::integer(value, bits));
+        Self::DenseArray(Type::signless(bits), items.collect())
+    }
+
+    /// The type of a number or of a constant tensor.
+    pub fn value_type(&self) -> Option<Type> {
+        match self {
+            Self::Bool(_) => Some(Type::signless(1)),
+            Self::Integer(_, ty) | Self::Float(_, ty) | Self::Typed(_, ty) => Some(ty.clone()),
+            Self::Elements(elements) => Some(elements.ty.clone()),
+            _ => None,
+        }
+    }
+
     pub fn as_bool(&self) -> Option<bool> {
         match *self {
             Self::Bool(value) => Some(value),
@@ -80,6 +116,7 @@ impl Attribute {
     pub fn as_symbol(&self) -> Option<&str> {
         match self {
             Self::Symbol(path) if path.len() == 1 => Some(&path[0]),
+            Self::Function { name, .. } if !name.is_empty() => Some(name),
             _ => None,
         }
     }
@@ -115,6 +152,12 @@ impl Attribute {
     }
 }
 
+impl From<Elements> for Attribute {
+    fn from(elements: Elements) -> Self {
+        Self::Elements(elements.into())
+    }
+}
+
 /// Named attributes, sorted by name as MLIR keeps them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dictionary(Vec<(Arc<str>, Attribute)>);
@@ -136,11 +179,43 @@ impl Dictionary {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Attribute)> {
+    pub fn remove(&mut self, name: &str) -> Option<Attribute> {
+        self.position(name).ok().map(|position| self.0.remove(position).1)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Attribute)> + Clone {
         self.0.iter().map(|(name, value)| (&**name, value))
     }
 
     fn position(&self, name: &str) -> Result<usize, usize> {
         self.0.binary_search_by(|(key, _)| (**key).cmp(name))
+    }
+}
+
+/// Of entries with one name, the first is kept.
+impl<Name: Into<Arc<str>>> FromIterator<(Name, Attribute)> for Dictionary {
+    fn from_iter<I: IntoIterator<Item = (Name, Attribute)>>(entries: I) -> Self {
+        let entries = entries.into_iter().map(|(name, value)| (name.into(), value));
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.dedup_by(|a, b| a.0 == b.0);
+        Self(entries)
+    }
+}
+
+impl IntoIterator for Dictionary {
+    type Item = (Arc<str>, Attribute);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use devplace_tensor::{Bytes, DType, Tensor, element_count};
 
-use crate::Type;
+use crate::float::FloatFormat;
+use crate::{Signedness, Type};
 
 /// `dense<...>` or `dense_resource<...>`.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +47,16 @@ impl Elements {
         }
     }
 
+    /// `element` is `i1` or a type of 64 bits.
+    pub(crate) fn of_integers(shape: &[usize], values: &[i64], element: Type) -> Self {
+        let size = Number::of(&element).map_or(8, Number::size);
+        let values = without_repeats(values, 1).iter();
+        let bytes: Vec<u8> =
+            values.flat_map(|value| value.to_le_bytes().into_iter().take(size)).collect();
+        let ty = Type::tensor(Some(shape.iter().map(|&size| Some(size as u64)).collect()), element);
+        Self { ty, data: ElementsData::Numbers(bytes.into()) }
+    }
+
     pub(crate) fn to_ints(&self) -> Option<Vec<i64>> {
         // Lists of integers describe axes; a splat must not blow up into a huge one.
         const LONGEST: usize = 4096;
@@ -53,4 +64,59 @@ impl Elements {
         let count = Some(element_count(&self.shape())).filter(|&count| count <= LONGEST)?;
         (0..count).map(|index| tensor.get(index % tensor.len()).as_int()?.try_into().ok()).collect()
     }
+}
+
+/// How one number is stored. A complex element is two of them.
+#[derive(Clone, Copy)]
+pub(crate) enum Number {
+    Integer { bits: u32, signedness: Signedness },
+    Float(&'static FloatFormat),
+}
+
+impl Number {
+    pub fn of(ty: &Type) -> Option<Self> {
+        match *ty {
+            Type::Integer { bits: bits @ 1..=128, signedness } => {
+                Some(Self::Integer { bits, signedness })
+            }
+            Type::Index => Some(Self::Integer { bits: 64, signedness: Signedness::Signless }),
+            _ => FloatFormat::of(ty).map(Self::Float),
+        }
+    }
+
+    /// The number in an element of this type, and how many of them it has.
+    pub fn in_element(ty: &Type) -> Option<(Self, usize)> {
+        match ty {
+            Type::Complex(part) => Some((Self::of(part)?, 2)),
+            _ => Some((Self::of(ty)?, 1)),
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Integer { bits, .. } => bits,
+            Self::Float(format) => format.bits,
+        }
+    }
+
+    pub fn size(self) -> usize {
+        self.bits().div_ceil(8) as usize
+    }
+
+    /// The integer that the low bits of `pattern` stand for.
+    pub fn integer(self, pattern: u128) -> i128 {
+        let unused = 128 - self.bits();
+        match self {
+            Self::Integer { signedness: Signedness::Unsigned, .. } => {
+                (pattern << unused >> unused) as i128
+            }
+            _ => (pattern << unused) as i128 >> unused,
+        }
+    }
+}
+
+/// The one element that `items` repeats, each element being `width` items; otherwise all of them.
+pub(crate) fn without_repeats<T: PartialEq>(items: &[T], width: usize) -> &[T] {
+    let repeats = items.len() > width && items[width..] == items[..items.len() - width];
+    if repeats { &items[..width] } else { items }
 }

@@ -1,11 +1,12 @@
 //! The arenas of ops, blocks and values.
 
+use std::fmt::Display;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use devplace_diagnostic::Span;
+use devplace_diagnostic::{Diagnostic, Span};
 
-use crate::{Attribute, Dictionary, Location, Type};
+use crate::{Attribute, Dictionary, FunctionType, Location, Type, registry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct OpId(u32);
@@ -16,6 +17,13 @@ pub struct BlockId(u32);
 /// An op's result or a block's argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ValueId(u32);
+
+impl ValueId {
+    /// Less than [`Module::value_count`]: a key for side tables.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// An op in MLIR's generic form, whichever syntax it was read from.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +47,49 @@ impl Op {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.properties.get(name).or_else(|| self.attributes.get(name))
     }
+
+    /// Sets a property if the op's definition or the op has one of this name, else an attribute.
+    pub fn set_attribute(&mut self, name: &str, value: Attribute) {
+        if self.properties.get(name).is_some() || registry::is_property(&self.name, name) {
+            self.attributes.remove(name);
+            self.properties.insert(name, value);
+        } else {
+            self.attributes.insert(name, value);
+        }
+    }
+
+    pub fn remove_attribute(&mut self, name: &str) -> Option<Attribute> {
+        self.properties.remove(name).or(self.attributes.remove(name))
+    }
+
+    /// An error that points at this op. Its message is the op's name, and then `predicate`.
+    pub fn error(&self, predicate: impl Display) -> Diagnostic {
+        Diagnostic::new(format!("`{}` {predicate}", self.name)).at(&self.span)
+    }
+
+    /// Whether this is a `name` with nothing but operands and results.
+    pub(crate) fn is_bare(&self, name: &str) -> bool {
+        *self.name == *name
+            && self.properties.is_empty()
+            && self.attributes.is_empty()
+            && self.regions.is_empty()
+            && self.successors.is_empty()
+    }
+
+    /// What comes before the first dot of the name.
+    pub fn dialect(&self) -> &str {
+        self.name.split_once('.').map_or("", |(dialect, _)| dialect)
+    }
+
+    /// The name that a function or a global defines.
+    pub fn symbol_name(&self) -> Option<&str> {
+        self.attribute("sym_name")?.as_str()
+    }
+
+    /// The type of a function.
+    pub fn function_type(&self) -> Option<&FunctionType> {
+        self.attribute("function_type")?.as_type()?.as_function()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,18 +112,70 @@ pub struct Module {
     root: OpId,
 }
 
+/// A module with nothing in it.
+impl Default for Module {
+    fn default() -> Self {
+        let regions = vec![Region { blocks: vec![BlockId(0)] }];
+        let root = Op { name: "builtin.module".into(), regions, ..Op::default() };
+        let blocks = vec![Block::default()];
+        Self { ops: vec![root], blocks, value_types: Vec::new(), root: OpId(0) }
+    }
+}
+
 impl Module {
+    /// A module with nothing in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn set_root(&mut self, root: OpId) {
+        self.root = root;
+    }
+
+    /// The root's block.
+    pub fn body(&self) -> BlockId {
+        self[self.root].regions[0].blocks[0]
+    }
+
     pub fn root(&self) -> OpId {
         self.root
     }
 
     /// The ops directly inside the root: functions, globals and the like.
     pub fn top_level(&self) -> &[OpId] {
-        &self[self[self.root].regions[0].blocks[0]].ops
+        &self[self.body()].ops
     }
 
     pub fn type_of(&self, value: ValueId) -> &Type {
-        &self.value_types[value.0 as usize]
+        &self.value_types[value.index()]
+    }
+
+    pub fn set_type(&mut self, value: ValueId, ty: Type) {
+        self.value_types[value.index()] = ty;
+    }
+
+    pub fn types_of<'a>(
+        &'a self,
+        values: &'a [ValueId],
+    ) -> impl ExactSizeIterator<Item = &'a Type> + Clone {
+        values.iter().map(|&value| self.type_of(value))
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.value_types.len()
+    }
+
+    /// The block of a region that has exactly one.
+    pub fn only_block(&self, region: &Region) -> Option<&Block> {
+        match region.blocks[..] {
+            [block] => Some(&self[block]),
+            _ => None,
+        }
+    }
+
+    /// The last op of a region that has exactly one block.
+    pub fn terminator(&self, region: &Region) -> Option<&Op> {
+        self.only_block(region)?.ops.last().map(|&op| &self[op])
     }
 
     pub fn add_op(&mut self, op: Op) -> OpId {

@@ -29,6 +29,8 @@ pub enum Type {
     Variant(Arc<[Type]>),
     /// `!tf_executor.control`.
     Control,
+    /// `!quant.uniform`.
+    Quantized(Arc<QuantizedType>),
     /// Any other type, as it is printed.
     Opaque(Arc<str>),
 }
@@ -54,7 +56,52 @@ pub struct FunctionType {
     pub results: Vec<Type>,
 }
 
+/// Integers that stand for `(stored - zero_point) * scale`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct QuantizedType {
+    pub storage_bits: u32,
+    pub signed: bool,
+    /// The least and the greatest stored value, if not those of the storage type.
+    pub range: Option<(i64, i64)>,
+    pub expressed: Type,
+    /// The dimension along which the parameters vary. Without one there is a single pair.
+    pub axis: Option<u32>,
+    /// Each scale with its zero point.
+    pub parameters: Vec<(f64, i64)>,
+}
+
 impl Type {
+    pub const fn signless(bits: u32) -> Self {
+        Self::Integer { bits, signedness: Signedness::Signless }
+    }
+
+    pub fn tensor(shape: Option<Vec<Option<u64>>>, element: Self) -> Self {
+        Self::Tensor(Arc::new(TensorType { shape, element, encoding: None }))
+    }
+
+    pub fn scalar_tensor(element: Self) -> Self {
+        Self::tensor(Some(Vec::new()), element)
+    }
+
+    /// A tensor of this shape with other elements; for any other type, `element` itself.
+    pub fn with_element(&self, element: Self) -> Self {
+        match self {
+            Self::Tensor(tensor) => Self::Tensor(Arc::new(TensorType {
+                shape: tensor.shape.clone(),
+                element,
+                encoding: tensor.encoding.clone(),
+            })),
+            _ => element,
+        }
+    }
+
+    pub fn as_function(&self) -> Option<&FunctionType> {
+        match self {
+            Self::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+
     pub fn as_tensor(&self) -> Option<&TensorType> {
         match self {
             Self::Tensor(tensor) => Some(tensor),

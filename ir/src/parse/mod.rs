@@ -1,0 +1,145 @@
+//! MLIR text to a [`Module`].
+//!
+//! The parser works on bytes, with no token stream, because the syntax of an op decides how its
+//! text divides. It recurses only through [`Parser::nested`], so the stack it needs is bounded.
+
+mod alias;
+mod attribute;
+mod cursor;
+mod dense;
+mod location;
+mod number;
+mod op;
+mod region;
+mod scope;
+mod types;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use devplace_diagnostic::{Diagnostic, Source};
+use foldhash::HashMap;
+
+use crate::{Module, OpId, Type};
+pub(crate) use op::Draft;
+pub(crate) use region::Argument;
+
+/// How deep regions, attributes and types may nest in text, all counted together.
+pub const MAX_NESTING: usize = 128;
+
+pub(crate) type Parsed<T = ()> = Result<T, Diagnostic>;
+
+/// Reads MLIR text. Unless it is one `builtin.module`, its ops are put in one.
+pub fn parse(source: &Source) -> Result<Module, Diagnostic> {
+    Parser::new(source, 0..source.text().len()).file()
+}
+
+/// Reads the text between `// -----` lines as modules of their own.
+pub fn parse_chunks(source: &Source) -> Vec<Result<Module, Diagnostic>> {
+    let mut chunks = Vec::new();
+    let (mut start, mut end) = (0, 0);
+    for line in source.text().split_inclusive('\n') {
+        if line.trim_ascii() == "// -----" {
+            chunks.push(Parser::new(source, start..end).file());
+            start = end + line.len();
+        }
+        end += line.len();
+    }
+    chunks.push(Parser::new(source, start..end).file());
+    chunks
+}
+
+pub(crate) struct Parser<'a> {
+    source: &'a Source,
+    /// The source up to the end of the chunk.
+    text: &'a str,
+    /// The start of the chunk.
+    start: usize,
+    /// Always at the start of a token, or at the end.
+    pub position: usize,
+    depth: usize,
+    pub module: Module,
+    values: scope::Values<'a>,
+    blocks: scope::Blocks<'a>,
+    aliases: alias::Aliases<'a>,
+    locations: location::Locations<'a>,
+    /// Where each `dense_resource` blob is, once one has been asked for.
+    resources: Option<HashMap<Arc<str>, usize>>,
+    names: HashMap<&'a str, Arc<str>>,
+    tensor_types: HashMap<&'a str, Type>,
+}
+
+impl<'a> Parser<'a> {
+    fn new(source: &'a Source, chunk: Range<usize>) -> Self {
+        Self {
+            source,
+            text: &source.text()[..chunk.end],
+            start: chunk.start,
+            position: chunk.start,
+            depth: 0,
+            module: Module::new(),
+            values: Default::default(),
+            blocks: Default::default(),
+            aliases: Default::default(),
+            locations: Default::default(),
+            resources: None,
+            names: Default::default(),
+            tensor_types: Default::default(),
+        }
+    }
+
+    fn file(mut self) -> Parsed<Module> {
+        let mut ops = Vec::new();
+        self.advance(0);
+        while self.position < self.text.len() {
+            match self.peek() {
+                b'#' | b'!' => self.alias_definition()?,
+                b'{' => drop(self.file_metadata()?),
+                _ => ops.push(self.op()?),
+            }
+        }
+        self.check_values_are_defined()?;
+        self.check_blocks_are_defined()?;
+        self.resolve_locations()?;
+        Ok(with_top_level(self.module, ops))
+    }
+
+    /// One allocation for each name, however often it is written.
+    fn intern(&mut self, name: &'a str) -> Arc<str> {
+        self.names.entry(name).or_insert_with(|| name.into()).clone()
+    }
+
+    /// Runs `parse` one level deeper.
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.reach(self.depth + 1)?;
+        self.depth += 1;
+        let parsed = parse(self);
+        self.depth -= 1;
+        parsed
+    }
+
+    fn reach(&mut self, depth: usize) -> Parsed {
+        self.aliases.deepest = self.aliases.deepest.max(depth);
+        if depth > MAX_NESTING {
+            let message = format!("the text nests more than {MAX_NESTING} levels deep");
+            return Err(self.error(message).help("move inner regions to functions of their own"));
+        }
+        Ok(())
+    }
+}
+
+fn with_top_level(mut module: Module, ops: Vec<OpId>) -> Module {
+    let is_module = |id: OpId| {
+        let op = &module[id];
+        &*op.name == "builtin.module"
+            && matches!(&op.regions[..], [region] if region.blocks.len() == 1)
+    };
+    match ops[..] {
+        [root] if is_module(root) => module.set_root(root),
+        _ => {
+            let body = module.body();
+            module[body].ops = ops;
+        }
+    }
+    module
+}
