@@ -1,0 +1,134 @@
+//! Chooses the templates for a kernel, and writes the functions that they need.
+//!
+//! There are three: an invocation for each element, a fold of terms, and a tiled matrix product.
+
+mod matmul;
+mod take;
+mod window;
+
+use devplace_fusion::{Core, Formula, Kernel, StepKind};
+use devplace_prim::{Dim, Reduction, Sizes};
+use devplace_tensor::DType;
+
+use crate::Result;
+use crate::launch::{Grid, INVOCATIONS};
+use crate::scalar::binary;
+use crate::shader::{Context, Interface, Shader, Source};
+
+const MAP: &str = include_str!("../wgsl/map.wgsl");
+const FOLD: &str = include_str!("../wgsl/fold.wgsl");
+
+/// One way to run a kernel.
+pub(crate) struct Method {
+    pub pipeline: wgpu::ComputePipeline,
+    pub interface: Interface,
+    pub grid: Grid,
+    /// It is used only where the size is at most the limit.
+    only_if: Option<(Dim, usize)>,
+}
+
+/// Every shader that a kernel may need, whatever the sizes.
+pub(crate) struct Shaders {
+    methods: Vec<Method>,
+    /// Folds the splits of a method, and finishes their elements.
+    pub merge: Option<Method>,
+}
+
+pub(crate) fn shaders(context: &mut Context, kernel: &Kernel) -> Result<Shaders> {
+    let Some(core) = &kernel.core else {
+        let mut shader = map(context);
+        shader.finish("compute(element: u32)", kernel)?;
+        return Ok(Shaders { methods: vec![Method::new(shader, Grid::Map)?], merge: None });
+    };
+    let methods = match core {
+        Core::MatMul { .. } => matmul::methods(context, kernel)?,
+        Core::Conv { .. } => vec![window::convolve(context, kernel)?],
+        Core::Pool { .. } => vec![window::pool(context, kernel)?],
+        Core::Take { .. } => vec![take::take(context, kernel)?],
+        Core::Reduce { input, outer, length, inner, .. } => {
+            vec![reduce(context, kernel, input, [outer, length, inner])?]
+        }
+    };
+    let splits = methods.iter().any(|method| method.grid.may_split(&kernel.elements));
+    Ok(Shaders { methods, merge: splits.then(|| merge(context, kernel)).transpose()? })
+}
+
+/// The element type of a kernel's core, or of its result if it has none.
+pub(crate) fn core_dtype(kernel: &Kernel) -> DType {
+    let core = kernel.formula.0.iter().find(|step| matches!(step.kind, StepKind::Core));
+    core.map_or(kernel.formula.dtype(), |step| step.dtype)
+}
+
+impl Shaders {
+    /// The first method that applies.
+    pub fn method(&self, sizes: &Sizes) -> &Method {
+        let applies = |method: &&Method| {
+            method.only_if.as_ref().is_none_or(|(size, limit)| size.size(sizes) <= *limit)
+        };
+        self.methods.iter().find(applies).expect("the methods cover all sizes")
+    }
+}
+
+impl Method {
+    fn new(shader: Shader, grid: Grid) -> Result<Self> {
+        let (pipeline, mut interface) = shader.compile()?;
+        if let Grid::Fold { length, .. } | Grid::Tiles { length, .. } = &grid {
+            interface.counts.push(length.clone());
+        }
+        Ok(Self { pipeline, interface, grid, only_if: None })
+    }
+}
+
+fn with_invocations<'a>(context: &'a mut Context, template: &'static str) -> Shader<'a> {
+    let mut shader = Shader::new(context, template);
+    shader.define(format!("const INVOCATIONS = {INVOCATIONS}u;"));
+    shader
+}
+
+fn map(context: &mut Context) -> Shader<'_> {
+    with_invocations(context, MAP)
+}
+
+/// A fold that lacks only `locate` and `term`.
+fn fold<'a>(context: &'a mut Context, kernel: &Kernel) -> Result<Shader<'a>> {
+    let reduction = match kernel.core {
+        Some(Core::Reduce { reduction, .. } | Core::Pool { reduction, .. }) => reduction,
+        _ => Reduction::Sum,
+    };
+    let dtype = core_dtype(kernel);
+    let mut shader = with_invocations(context, FOLD);
+    shader.emit(dtype, kernel)?;
+    let neutral = shader.literal(dtype, &reduction.identity(dtype));
+    shader.returning("neutral() -> Value", &neutral);
+    let combined = binary(reduction.combiner(), dtype, "a", "b");
+    shader.returning("combine(a: Value, b: Value) -> Value", &combined);
+    Ok(shader)
+}
+
+fn reduce(
+    context: &mut Context,
+    kernel: &Kernel,
+    input: &Formula,
+    [outer, length, inner]: [&Dim; 3],
+) -> Result<Method> {
+    let mut shader = fold(context, kernel)?;
+    shader.counts_to(outer * length * inner);
+    shader.named("inner", inner.clone());
+    let first = "element / p.inner * p.length * p.inner + element % p.inner";
+    shader.returning("locate(element: u32) -> u32", first);
+    let (mut body, result) = shader.steps(input)?;
+    body.insert(0, format!("let element = first + {};", shader.times("k", inner)));
+    body.push(format!("return {result};"));
+    shader.function("term(first: u32, k: u32) -> Value", &body);
+    Method::new(shader, Grid::Fold { length: length.clone(), run: inner.clone() })
+}
+
+fn merge(context: &mut Context, kernel: &Kernel) -> Result<Method> {
+    let dtype = core_dtype(kernel);
+    let mut shader = fold(context, kernel)?;
+    shader.returning("locate(element: u32) -> u32", "element");
+    let words = shader.words(Source::Partials, dtype, "split * p.elements + element");
+    let partial = shader.decoded(dtype, &words);
+    shader.returning("term(element: u32, split: u32) -> Value", &partial);
+    Method::new(shader, Grid::Map)
+}

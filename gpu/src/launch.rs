@@ -1,0 +1,175 @@
+//! Shares a kernel's work among invocations, once its sizes are known.
+//!
+//! No invocation loops for long: lavapipe ends a loop in silence after 65,535 turns, and other
+//! drivers reset the device. Long folds are cut into splits, and a second dispatch merges those.
+
+use devplace_prim::{Dim, Sizes};
+
+/// In a workgroup of `map.wgsl` or `fold.wgsl`.
+pub(crate) const INVOCATIONS: usize = 256;
+/// The most elements, terms or positions that a kernel may count.
+pub(crate) const MAX_COUNT: usize = 1 << 31;
+
+/// About as many invocations as keep a large GPU busy.
+const BUSY: usize = 1 << 15;
+/// Neighbouring invocations whose reads the hardware joins.
+const JOINED: usize = 32;
+/// The terms of one invocation in a fold. Fewer than the least do not pay for its start.
+const MIN_TERMS: usize = 8;
+const MAX_TERMS: usize = 1024;
+/// A fold no longer than this is never split.
+const MIN_CHUNK: usize = 512;
+/// The terms of a tile's split. Its loops make about 3 turns a term at most.
+const MAX_TILE_CHUNK: usize = 8192;
+const _: () = assert!(MAX_COUNT / MAX_TILE_CHUNK <= INVOCATIONS * MAX_TERMS, "one merge suffices");
+
+/// The work of a dispatch.
+#[derive(Clone)]
+pub(crate) enum Grid {
+    Map,
+    /// `run` consecutive elements have their terms side by side in memory.
+    Fold {
+        length: Dim,
+        run: Dim,
+    },
+    Tiles {
+        tile: Tile,
+        batches: Dim,
+        rows: Dim,
+        columns: Dim,
+        length: Dim,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tile {
+    pub rows: usize,
+    pub columns: usize,
+}
+
+/// The parameters that every shader has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Launch {
+    pub elements: usize,
+    pub workgroups: usize,
+    pub splits: usize,
+    length: usize,
+    chunk: usize,
+    lanes: usize,
+    width: usize,
+}
+
+impl Grid {
+    pub fn launch(&self, elements: usize, sizes: &Sizes) -> Launch {
+        match self {
+            Self::Map => Launch::map(elements),
+            Self::Fold { length, run } => {
+                Launch::fold(elements, length.size(sizes), run.size(sizes))
+            }
+            Self::Tiles { tile, batches, rows, columns, length } => {
+                let tiles = batches.size(sizes)
+                    * rows.size(sizes).div_ceil(tile.rows)
+                    * columns.size(sizes).div_ceil(tile.columns);
+                Launch::tiles(elements, length.size(sizes), tiles, tile.invocations())
+            }
+        }
+    }
+
+    /// Whether any sizes make it split.
+    pub fn may_split(&self, elements: &Dim) -> bool {
+        let (length, others) = match self {
+            Self::Map => return false,
+            Self::Fold { length, run } => (length, vec![run]),
+            Self::Tiles { batches, rows, columns, length, .. } => {
+                (length, vec![batches, rows, columns])
+            }
+        };
+        let known =
+            |dim: &Dim| dim.as_static().filter(|size| (1..=MAX_COUNT as i64).contains(size));
+        if [length, elements].into_iter().chain(others).all(|dim| known(dim).is_some()) {
+            return self.launch(elements.size(&Sizes::default()), &Sizes::default()).splits > 1;
+        }
+        length.as_static().is_none_or(|length| length > MIN_CHUNK as i64)
+    }
+}
+
+impl Tile {
+    /// A tile that wastes little on a product of these sizes.
+    pub fn suiting(rows: &Dim, columns: &Dim) -> Self {
+        let (rows, columns) = match (rows.as_static(), columns.as_static()) {
+            (Some(..=32), Some(..=32)) => (32, 32),
+            (_, Some(..=16)) => (128, 16),
+            (_, Some(..=32)) => (128, 32),
+            (Some(..=16), _) => (16, 128),
+            (Some(..=32), _) => (32, 128),
+            _ => (64, 64),
+        };
+        Self { rows, columns }
+    }
+
+    fn invocations(self) -> usize {
+        self.rows / 8 * (self.columns / 4)
+    }
+}
+
+/// Each takes at least one element.
+impl Launch {
+    pub const FIELDS: [&str; 8] =
+        ["zero", "elements", "workgroups", "splits", "length", "chunk", "lanes", "width"];
+
+    pub fn words(self) -> [u32; 8] {
+        let Self { elements, workgroups, splits, length, chunk, lanes, width } = self;
+        [0, elements, workgroups, splits, length, chunk, lanes, width].map(|count| count as u32)
+    }
+
+    fn map(elements: usize) -> Self {
+        Self::unsplit(elements, 0, 1, 1)
+    }
+
+    fn fold(elements: usize, length: usize, run: usize) -> Self {
+        let width = run.min(JOINED).next_power_of_two();
+        let lanes = lanes(elements, length, width);
+        let for_busy =
+            (BUSY / (elements * lanes)).min(length / MIN_CHUNK.max(4 * MIN_TERMS * lanes));
+        let splits = for_busy.max(length.div_ceil(lanes * MAX_TERMS));
+        Self::unsplit(elements, length, lanes, width).split(splits)
+    }
+
+    fn tiles(elements: usize, length: usize, tiles: usize, invocations: usize) -> Self {
+        let for_busy = (BUSY / 2 / (tiles * invocations)).min(length / MIN_CHUNK);
+        let whole = Self { workgroups: tiles, ..Self::unsplit(elements, length, 1, 1) };
+        whole.split(for_busy.max(length.div_ceil(MAX_TILE_CHUNK)))
+    }
+
+    /// The fold of this one's splits.
+    pub fn merge(self) -> Self {
+        let needed = self.splits.div_ceil(MAX_TERMS).next_power_of_two();
+        let width = self.elements.min(JOINED).next_power_of_two().min(INVOCATIONS / needed);
+        Self::unsplit(self.elements, self.splits, lanes(self.elements, self.splits, width), width)
+    }
+
+    fn unsplit(elements: usize, length: usize, lanes: usize, width: usize) -> Self {
+        let workgroups = elements.div_ceil(INVOCATIONS / lanes);
+        Self { elements, workgroups, splits: 1, length, chunk: length, lanes, width }
+    }
+
+    fn split(self, splits: usize) -> Self {
+        let splits = splits.max(1);
+        // Whole cache lines and whole tiles.
+        let chunk = self.length.div_ceil(splits).next_multiple_of(JOINED);
+        Self { workgroups: self.workgroups * splits, splits, chunk, ..self }
+    }
+
+    /// Across and down, since an axis holds only so many. Few are spare.
+    pub fn dispatch(self) -> [u32; 2] {
+        let down = self.workgroups.div_ceil(u16::MAX.into());
+        [self.workgroups.div_ceil(down) as u32, down as u32]
+    }
+}
+
+/// How many invocations share an element: a power of two.
+fn lanes(elements: usize, length: usize, width: usize) -> usize {
+    let wanted = (JOINED / width).max(BUSY / elements).max(length.div_ceil(MAX_TERMS));
+    let useful = 1 << (length / MIN_TERMS).max(1).ilog2();
+    wanted.next_power_of_two().min(useful).min(INVOCATIONS / width)
+}

@@ -1,0 +1,208 @@
+//! The dispatches and the memory of a program at one set of sizes.
+//!
+//! Every limit is checked before anything is allocated. Intermediates and bind groups serve run
+//! after run; so does the buffer of a result that nobody holds any longer.
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use devplace_fusion::{Buffer, BufferId, Contents, Kernel};
+use devplace_prim::Sizes;
+use devplace_tensor::{Scalar, Tensor};
+use wgpu::{BindingResource, BufferUsages};
+
+use crate::faults::record_bytes;
+use crate::kernels::{Method, Shaders, core_dtype};
+use crate::launch::{Launch, MAX_COUNT};
+use crate::program::Code;
+use crate::shader::Source;
+use crate::transfer::device_bytes;
+use crate::{DeviceTensor, Gpu, GpuError, Result};
+
+pub(crate) struct Plan {
+    pub sizes: Sizes,
+    pub faults: wgpu::Buffer,
+    dispatches: Vec<Dispatch>,
+    /// By buffer.
+    homes: Vec<Home>,
+    parameters: wgpu::Buffer,
+    partials: wgpu::Buffer,
+}
+
+enum Home {
+    Input(usize),
+    Fixed(Arc<wgpu::Buffer>),
+    /// Handed to the caller, and replaced if the caller still holds it at the next run.
+    Result(Arc<wgpu::Buffer>),
+}
+
+struct Dispatch {
+    pipeline: wgpu::ComputePipeline,
+    workgroups: [u32; 2],
+    /// Its words in the plan's parameters.
+    parameters: std::ops::Range<usize>,
+    /// The output, and then the inputs.
+    storage: Vec<Source>,
+    faults: bool,
+    /// With the storage buffers in it.
+    group: Option<(wgpu::BindGroup, Vec<wgpu::Buffer>)>,
+}
+
+/// The dispatches so far, and what they need.
+struct Draft<'a> {
+    gpu: &'a Gpu,
+    sizes: &'a Sizes,
+    dispatches: Vec<Dispatch>,
+    parameters: Vec<u32>,
+    partial_bytes: usize,
+}
+
+impl Draft<'_> {
+    fn kernel(&mut self, kernel: &Kernel, shaders: &Shaders) -> Result<()> {
+        let elements = kernel.elements.size(self.sizes);
+        if elements == 0 {
+            return Ok(());
+        }
+        let method = shaders.method(self.sizes);
+        for count in &method.interface.counts {
+            let (count, limit) = (count.size(self.sizes) as u64, MAX_COUNT as u64);
+            if count > limit {
+                return Err(GpuError::TooLarge {
+                    bytes: count.saturating_mul(4),
+                    limit: 4 * limit,
+                });
+            }
+        }
+        let launch = method.grid.launch(elements, self.sizes);
+        let output = Source::Buffer(kernel.output);
+        if launch.splits == 1 {
+            self.dispatch(method, launch, output);
+        } else {
+            let bytes =
+                self.gpu.fitting(device_bytes(core_dtype(kernel), launch.splits * elements))?;
+            self.partial_bytes = self.partial_bytes.max(bytes);
+            let merge = shaders.merge.as_ref().expect("a kernel that may split has a merge");
+            self.dispatch(method, launch, Source::Partials);
+            self.dispatch(merge, launch.merge(), output);
+        }
+        Ok(())
+    }
+
+    fn dispatch(&mut self, method: &Method, launch: Launch, output: Source) {
+        let interface = &method.interface;
+        let start = self.parameters.len();
+        self.parameters.extend(launch.words());
+        self.parameters.extend(interface.parameters.iter().map(|dim| dim.value(self.sizes) as u32));
+        let alignment = self.gpu.0.adapter.limits.min_uniform_buffer_offset_alignment as usize / 4;
+        self.parameters.resize(self.parameters.len().next_multiple_of(alignment), 0);
+        self.dispatches.push(Dispatch {
+            pipeline: method.pipeline.clone(),
+            workgroups: launch.dispatch(),
+            parameters: start..self.parameters.len(),
+            storage: [&[output], &interface.inputs[..]].concat(),
+            faults: interface.faults,
+            group: None,
+        });
+    }
+}
+
+impl Plan {
+    pub fn new(code: &Code, sizes: &Sizes) -> Result<Self> {
+        let Code { gpu, schedule, .. } = code;
+        let bytes = |buffer: &Buffer| device_bytes(buffer.dtype, buffer.elements.size(sizes));
+        schedule.buffers.iter().try_for_each(|buffer| gpu.fitting(bytes(buffer)).map(drop))?;
+        let mut draft =
+            Draft { gpu, sizes, dispatches: vec![], parameters: vec![], partial_bytes: 0 };
+        for (kernel, shaders) in schedule.kernels.iter().zip(&code.shaders) {
+            draft.kernel(kernel, shaders)?;
+        }
+
+        let memory = schedule.plan_memory(bytes);
+        let slots: Vec<_> =
+            memory.slot_bytes.iter().map(|&size| Arc::new(gpu.storage(size))).collect();
+        let home = |(index, buffer): (usize, &Buffer)| {
+            Ok(match (&buffer.contents, &code.weights[index], memory.slot_of[index]) {
+                (&Contents::Input(position), ..) => Home::Input(position),
+                (Contents::Sizes(dims), ..) => {
+                    let values = dims.iter().map(|dim| Scalar::Int(dim.value(sizes).into()));
+                    let tensor = Tensor::from_scalars(buffer.dtype, &[dims.len()], values);
+                    Home::Fixed(gpu.upload(&tensor)?.buffer)
+                }
+                (_, Some(weight), _) => Home::Fixed(weight.buffer.clone()),
+                (_, _, Some(slot)) => Home::Fixed(slots[slot].clone()),
+                _ => Home::Result(gpu.storage(bytes(buffer)).into()),
+            })
+        };
+        let parameters = gpu.buffer(4 * draft.parameters.len(), BufferUsages::UNIFORM);
+        gpu.0.queue.write_buffer(&parameters, 0, bytemuck::cast_slice(&draft.parameters));
+        Ok(Self {
+            sizes: sizes.clone(),
+            faults: gpu.storage(record_bytes(&code.sites)),
+            homes: schedule.buffers.iter().enumerate().map(home).collect::<Result<_>>()?,
+            parameters,
+            partials: gpu.storage(draft.partial_bytes),
+            dispatches: draft.dispatches,
+        })
+    }
+
+    pub fn dispatch_count(&self) -> usize {
+        self.dispatches.len()
+    }
+
+    /// Readies the dispatches for a run, and gives its memory by buffer.
+    pub fn bind(&mut self, code: &Code, inputs: &[DeviceTensor]) -> Vec<Arc<wgpu::Buffer>> {
+        let resolve = |home: &mut Home| match home {
+            Home::Input(position) => inputs[*position].buffer.clone(),
+            Home::Fixed(buffer) => buffer.clone(),
+            Home::Result(buffer) => {
+                if Arc::get_mut(buffer).is_none() {
+                    *buffer = code.gpu.storage(buffer.size() as usize).into();
+                }
+                buffer.clone()
+            }
+        };
+        let buffers: Vec<_> = self.homes.iter_mut().map(resolve).collect();
+        for dispatch in &mut self.dispatches {
+            let storage = dispatch.storage.iter().map(|source| match *source {
+                Source::Buffer(BufferId(index)) => &*buffers[index],
+                Source::Partials => &self.partials,
+            });
+            let storage: Vec<_> = storage.chain(dispatch.faults.then_some(&self.faults)).collect();
+            dispatch.bind(&code.gpu, &self.parameters, &storage);
+        }
+        buffers
+    }
+
+    pub fn commands(&self, gpu: &Gpu) -> wgpu::CommandEncoder {
+        let mut encoder = gpu.encoder();
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        for Dispatch { pipeline, workgroups: [across, down], group, .. } in &self.dispatches {
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, group.as_ref().map(|(group, _)| group), &[]);
+            pass.dispatch_workgroups(*across, *down, 1);
+        }
+        drop(pass);
+        encoder
+    }
+}
+
+impl Dispatch {
+    fn bind(&mut self, gpu: &Gpu, parameters: &wgpu::Buffer, storage: &[&wgpu::Buffer]) {
+        if self.group.as_ref().is_some_and(|(_, bound)| bound.iter().eq(storage.iter().copied())) {
+            return;
+        }
+        let own = BindingResource::Buffer(wgpu::BufferBinding {
+            buffer: parameters,
+            offset: 4 * self.parameters.start as u64,
+            size: NonZero::new(4 * self.parameters.len() as u64),
+        });
+        let resources = [own].into_iter().chain(storage.iter().map(|x| x.as_entire_binding()));
+        let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
+        let group = gpu.0.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &self.pipeline.get_bind_group_layout(0),
+            entries: &(0..).zip(resources).map(entry).collect::<Vec<_>>(),
+        });
+        self.group = Some((group, storage.iter().copied().cloned().collect()));
+    }
+}

@@ -1,0 +1,125 @@
+//! A compiled subgraph: its pipelines and weights, which no size changes, and how it is run.
+
+use std::sync::Arc;
+
+use devplace_fusion::{Buffer, Contents, Schedule};
+use devplace_prim::{Graph, Sizes, Subgraph};
+use devplace_tensor::element_count;
+
+use crate::device::device_error;
+use crate::faults::{Site, first_fault, record_bytes};
+use crate::kernels::{Shaders, shaders};
+use crate::plan::Plan;
+use crate::shader::{Context, OWN_BUFFERS};
+use crate::transfer::{Weight, device_bytes, ensure_held};
+use crate::{DeviceTensor, Gpu, Result};
+
+/// Some drivers allow a million, but a kernel's reads are searched one by one.
+const MAX_STORAGE_BUFFERS: usize = 32;
+
+pub struct Program {
+    code: Code,
+    /// For the sizes of the last run.
+    plan: Option<Plan>,
+}
+
+pub(crate) struct Code {
+    pub gpu: Gpu,
+    pub schedule: Schedule,
+    /// By kernel.
+    pub shaders: Vec<Shaders>,
+    /// By buffer.
+    pub weights: Vec<Option<Arc<Weight>>>,
+    pub sites: Vec<Site>,
+}
+
+impl Gpu {
+    /// Compiles every shader that any sizes may need, and uploads the constants.
+    pub fn compile(&self, graph: &Graph, subgraph: &Subgraph) -> Result<Program> {
+        let nodes = graph.nodes_of(subgraph);
+        nodes.iter().chain(&subgraph.inputs).try_for_each(|&id| ensure_held(graph[id].ty.dtype))?;
+        let storage = self.0.adapter.limits.max_storage_buffers_per_shader_stage as usize;
+        let max_reads = storage.min(MAX_STORAGE_BUFFERS) - OWN_BUFFERS;
+        let schedule = devplace_fusion::schedule(graph, subgraph, max_reads);
+        for buffer in &schedule.buffers {
+            let elements = buffer.elements.as_static().unwrap_or(0);
+            self.fitting(device_bytes(buffer.dtype, elements as usize))?;
+        }
+
+        let dtypes = schedule.buffers.iter().map(|buffer| buffer.dtype).collect();
+        let mut context = Context { gpu: self.clone(), dtypes, sites: vec![] };
+        let shaders = schedule.kernels.iter().map(|kernel| shaders(&mut context, kernel));
+        let shaders = shaders.collect::<Result<_>>()?;
+        let weight = |buffer: &Buffer| match &buffer.contents {
+            Contents::Constant(tensor) => self.weight(tensor).map(Some),
+            _ => Ok(None),
+        };
+        let weights = schedule.buffers.iter().map(weight).collect::<Result<_>>()?;
+        let Context { gpu, sites, .. } = context;
+        Ok(Program { code: Code { gpu, schedule, shaders, weights, sites }, plan: None })
+    }
+}
+
+impl Program {
+    /// Submits the kernels, and waits for them only if they can fault. `sizes` must pass the
+    /// graph's guards.
+    pub fn run(&mut self, inputs: &[DeviceTensor], sizes: &Sizes) -> Result<Vec<DeviceTensor>> {
+        let code = &self.code;
+        code.ensure_inputs(inputs, sizes)?;
+        // Its memory goes back before a new plan asks for more, and after any failure.
+        let kept = self.plan.take().filter(|plan| plan.sizes == *sizes);
+        let (plan, outputs) = code.gpu.checked(|| {
+            let mut plan = kept.map_or_else(|| Plan::new(code, sizes), Ok)?;
+            let buffers = plan.bind(code, inputs);
+            code.execute(&plan)?;
+            let outputs = code.schedule.outputs.iter().map(|output| {
+                let (dtype, shape) =
+                    (code.schedule.buffers[output.buffer.0].dtype, sizes.shape(&output.shape));
+                DeviceTensor::new(&code.gpu, dtype, &shape, buffers[output.buffer.0].clone())
+            });
+            Ok((plan, outputs.collect()))
+        })?;
+        self.plan = Some(plan);
+        Ok(outputs)
+    }
+
+    /// Of the last run, if it succeeded.
+    pub fn dispatch_count(&self) -> usize {
+        self.plan.as_ref().map_or(0, Plan::dispatch_count)
+    }
+}
+
+impl Code {
+    fn ensure_inputs(&self, inputs: &[DeviceTensor], sizes: &Sizes) -> Result<()> {
+        inputs.iter().try_for_each(|input| input.ensure_on(&self.gpu))?;
+        for Buffer { dtype, elements, contents } in &self.schedule.buffers {
+            let &Contents::Input(position) = contents else { continue };
+            let (input, elements) = (inputs.get(position), elements.size(sizes));
+            if input.map(|x| (x.dtype(), element_count(x.shape()))) != Some((*dtype, elements)) {
+                let given = input.map_or("missing".into(), |input| format!("{input:?}"));
+                return Err(device_error(format!(
+                    "input {position} must have {elements} elements of {dtype}, but is {given}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn execute(&self, plan: &Plan) -> Result<()> {
+        if self.sites.is_empty() {
+            self.gpu.submit(plan.commands(&self.gpu));
+            return Ok(());
+        }
+        // The records are still clear, because a plan does not outlive a fault.
+        let fault_after_run = || -> Result<_> {
+            let part = (&plan.faults, record_bytes(&self.sites));
+            let records = self.gpu.submit_and_read(plan.commands(&self.gpu), &[part])?;
+            Ok(first_fault(&self.sites, &records[0], &plan.sizes))
+        };
+        match fault_after_run()? {
+            None => Ok(()),
+            // The second run records the index at the position that the first one found.
+            Some(vague) => Err(fault_after_run()?.unwrap_or(vague).into()),
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! Writes a shader: its parameters, its bindings, and functions for formulas and layouts.
+//!
+//! Sizes, strides and literals become fields of the uniform `p`, so layers that differ only in
+//! those share a text, and with it a pipeline. No text of a user's reaches a shader.
+
+use devplace_fusion::{BufferId, Formula, Kernel, Layout, Step, StepKind};
+use devplace_prim::{Binary, ByZero, Dim, ScalarOp};
+use devplace_tensor::{DType, Scalar, Tensor};
+
+use crate::device::device_error;
+use crate::faults::Site;
+use crate::launch::Launch;
+use crate::scalar::{apply, carrier, convert, is_wide, narrowed, needs_math};
+use crate::transfer::{ensure_held, widen};
+use crate::{Gpu, Result};
+
+const COMMON: &str = include_str!("wgsl/common.wgsl");
+const MATH: &str = include_str!("wgsl/math.wgsl");
+const FAULT: &str = include_str!("wgsl/fault.wgsl");
+const EMIT: &str = include_str!("wgsl/emit.wgsl");
+
+/// The storage buffers of a shader besides those that it reads: the output and the faults.
+pub(crate) const OWN_BUFFERS: usize = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Buffer(BufferId),
+    /// The results of a fold's splits.
+    Partials,
+}
+
+/// What a dispatch must give a shader. The bindings are the parameters, the output, the inputs,
+/// and the faults if it has any.
+#[derive(Default)]
+pub(crate) struct Interface {
+    /// Follow the fields of [`Launch`]. Each is taken modulo 2^32.
+    pub parameters: Vec<Dim>,
+    pub inputs: Vec<Source>,
+    pub faults: bool,
+    /// Counts that no buffer's size bounds, and that must not overflow.
+    pub counts: Vec<Dim>,
+}
+
+/// What the shaders of a program share.
+pub(crate) struct Context {
+    pub gpu: Gpu,
+    pub dtypes: Vec<DType>,
+    pub sites: Vec<Site>,
+}
+
+pub(crate) struct Shader<'a> {
+    context: &'a mut Context,
+    interface: Interface,
+    fields: Vec<String>,
+    templates: Vec<&'static str>,
+    definitions: Vec<String>,
+}
+
+impl<'a> Shader<'a> {
+    pub fn new(context: &'a mut Context, template: &'static str) -> Self {
+        let fields = Launch::FIELDS.map(String::from).into();
+        let templates = vec![COMMON, template];
+        Self { context, fields, templates, interface: Interface::default(), definitions: vec![] }
+    }
+
+    pub fn compile(mut self) -> Result<(wgpu::ComputePipeline, Interface)> {
+        if self.interface.faults {
+            self.bind(self.interface.inputs.len() + 2, "read_write", "faults: array<Fault>");
+        }
+        self.bind(1, "read_write", "output: array<u32>");
+        let fields: String = self.fields.iter().map(|name| format!("    {name}: u32,\n")).collect();
+        self.define(format!("struct Parameters {{\n{fields}}}"));
+        self.define("@group(0) @binding(0) var<uniform> p: Parameters;");
+        let text = self.templates.join("\n") + "\n" + &self.definitions.join("\n");
+        Ok((self.context.gpu.pipeline(&text)?, self.interface))
+    }
+
+    pub fn include(&mut self, template: &'static str) {
+        if !self.templates.contains(&template) {
+            self.templates.push(template);
+        }
+    }
+
+    pub fn define(&mut self, definition: impl Into<String>) {
+        self.definitions.push(definition.into());
+    }
+
+    pub fn function(&mut self, signature: &str, body: &[String]) {
+        self.define(format!("fn {signature} {{\n    {}\n}}", body.join("\n    ")));
+    }
+
+    pub fn returning(&mut self, signature: &str, value: &str) {
+        self.function(signature, &[format!("return {value};")]);
+    }
+
+    fn bind(&mut self, binding: usize, access: &str, variable: &str) {
+        self.define(format!("@group(0) @binding({binding}) var<storage, {access}> {variable};"));
+    }
+
+    /// A parameter that a template knows by name.
+    pub fn named(&mut self, name: &str, value: impl Into<Dim>) {
+        self.fields.push(name.into());
+        self.interface.parameters.push(value.into());
+    }
+
+    /// The expression for a new parameter.
+    pub fn parameter(&mut self, stem: &str, value: impl Into<Dim>) -> String {
+        let name = format!("{stem}{}", self.fields.len());
+        self.named(&name, value);
+        format!("p.{name}")
+    }
+
+    /// `index` times a stride. Addresses wrap, which serves negative strides.
+    pub fn times(&mut self, index: &str, stride: &Dim) -> String {
+        match stride.as_static() {
+            Some(0) => "0u".into(),
+            Some(1) => index.into(),
+            _ => format!("{index} * {}", self.parameter("stride", stride.clone())),
+        }
+    }
+
+    pub fn counts_to(&mut self, count: Dim) {
+        self.interface.counts.push(count);
+    }
+
+    /// The expression for the address of the element whose number is named `number`.
+    pub fn address(&mut self, layout: &Layout, number: &str) -> String {
+        if layout.is_identity() {
+            return number.into();
+        }
+        let offset = self.parameter("offset", layout.offset.clone());
+        let mut body = vec![format!("var address = {offset};"), "var rest = number;".into()];
+        for (position, axis) in layout.axes.iter().enumerate().rev() {
+            if position == 0 {
+                body.push(format!("address += {};", self.times("rest", &axis.stride)));
+            } else {
+                let size = self.parameter("size", axis.size.clone());
+                let step = self.times(&format!("rest % {size}"), &axis.stride);
+                body.extend([format!("address += {step};"), format!("rest /= {size};")]);
+            }
+        }
+        body.push("return address;".into());
+        let name = format!("address{}", self.definitions.len());
+        self.function(&format!("{name}(number: u32) -> u32"), &body);
+        format!("{name}({number})")
+    }
+
+    /// Whether values of this type can only be moved, as their two words.
+    fn is_opaque(&self, dtype: DType) -> bool {
+        is_wide(dtype) && !self.context.gpu.0.adapter.has_i64()
+    }
+
+    pub fn type_of(&self, dtype: DType) -> &'static str {
+        if self.is_opaque(dtype) { "vec2<u32>" } else { carrier(dtype) }
+    }
+
+    pub fn ensure_computes(&self, dtype: DType) -> Result<()> {
+        ensure_held(dtype)?;
+        match self.is_opaque(dtype) {
+            true => Err(device_error(format!("it cannot compute with {dtype} elements"))),
+            false => Ok(()),
+        }
+    }
+
+    /// The expression for an element as it is stored: a `u32`, or a vector of two.
+    pub fn words(&mut self, source: Source, dtype: DType, address: &str) -> String {
+        let inputs = &mut self.interface.inputs;
+        let known = inputs.iter().position(|&input| input == source);
+        let position = known.unwrap_or(inputs.len());
+        if known.is_none() {
+            inputs.push(source);
+            let stored = if is_wide(dtype) { "vec2<u32>" } else { "u32" };
+            self.bind(position + 2, "read", &format!("input{position}: array<{stored}>"));
+        }
+        format!("input{position}[{address}]")
+    }
+
+    pub fn load(&mut self, buffer: BufferId, address: &str) -> String {
+        let dtype = self.context.dtypes[buffer.0];
+        let words = self.words(Source::Buffer(buffer), dtype, address);
+        self.decoded(dtype, &words)
+    }
+
+    pub fn decoded(&mut self, dtype: DType, words: &str) -> String {
+        if self.is_opaque(dtype) {
+            words.into()
+        } else if is_wide(dtype) {
+            self.include(
+                "fn join(words: vec2<u32>) -> u64 { return u64(words.x) | (u64(words.y) << 32u); }",
+            );
+            format!("{}(join({words}))", carrier(dtype))
+        } else {
+            format!("bitcast<{}>({words})", carrier(dtype))
+        }
+    }
+
+    pub fn literal(&mut self, dtype: DType, value: &Scalar) -> String {
+        let tensor = Tensor::scalar(dtype, value.clone());
+        let words: Vec<_> = widen(&tensor, 0..1)
+            .iter()
+            .map(|&word| self.parameter("literal", word as usize))
+            .collect();
+        let vector = if is_wide(dtype) { "vec2" } else { "" };
+        self.decoded(dtype, &format!("{vector}({})", words.join(", ")))
+    }
+
+    /// The statement that records a fault at `site`.
+    pub fn raise(&mut self, site: Site, position: &str, detail: &str) -> String {
+        self.include(FAULT);
+        self.interface.faults = true;
+        let record = self.parameter("record", self.context.sites.len());
+        self.context.sites.push(site);
+        format!("raise({record}, {position}, {detail});")
+    }
+
+    /// Defines `name(address, value)`, which writes to the output.
+    fn writer(&mut self, name: &str, dtype: DType) {
+        let both = |low, high| {
+            vec![
+                format!("output[2u * address] = {low};"),
+                format!("output[2u * address + 1u] = {high};"),
+            ]
+        };
+        let body = match is_wide(dtype) {
+            true if self.is_opaque(dtype) => both("value.x", "value.y"),
+            true => both("u32(value)", "u32(value >> 32u)"),
+            false => vec!["output[address] = bitcast<u32>(value);".into()],
+        };
+        self.function(&format!("{name}(address: u32, value: {})", self.type_of(dtype)), &body);
+    }
+
+    /// Defines a function of `element`, and perhaps of `core`, that stores the kernel's formula.
+    pub fn finish(&mut self, signature: &str, kernel: &Kernel) -> Result<()> {
+        let (mut body, result) = self.steps(&kernel.formula)?;
+        body.push(format!("put({}, {result});", self.address(&kernel.store, "element")));
+        self.writer("put", kernel.formula.dtype());
+        self.function(signature, &body);
+        Ok(())
+    }
+
+    /// Defines `Value` and `emit`, for a core that folds terms of `dtype`.
+    pub fn emit(&mut self, dtype: DType, kernel: &Kernel) -> Result<()> {
+        self.ensure_computes(dtype)?;
+        self.include(EMIT);
+        self.define(format!("alias Value = {};", carrier(dtype)));
+        self.writer("put_partial", dtype);
+        self.finish("finish(element: u32, core: Value)", kernel)
+    }
+
+    /// The statements that compute a formula for `element`, and the name of its result.
+    pub fn steps(&mut self, formula: &Formula) -> Result<(Vec<String>, String)> {
+        let mut body = Vec::new();
+        for (position, step) in formula.0.iter().enumerate() {
+            body.extend(self.division_check(step, formula));
+            body.push(format!("let v{position} = {};", self.value(step, formula)?));
+        }
+        Ok((body, format!("v{}", formula.0.len() - 1)))
+    }
+
+    fn value(&mut self, step: &Step, formula: &Formula) -> Result<String> {
+        let dtype = step.dtype;
+        ensure_held(dtype)?;
+        Ok(match &step.kind {
+            StepKind::Core => narrowed(dtype, "core"),
+            StepKind::Literal(value) => self.literal(dtype, value),
+            StepKind::Load(buffer, layout) => {
+                let address = self.address(layout, "element");
+                self.load(*buffer, &address)
+            }
+            StepKind::Address(layout) => {
+                let reaches = layout.axes.iter().map(|x| ((&x.size - 1) * &x.stride).at_least(0));
+                self.counts_to(reaches.fold(layout.offset.clone(), |sum, reach| sum + reach));
+                let address = self.address(layout, "element");
+                match is_wide(dtype) {
+                    true => self.decoded(dtype, &format!("vec2({address}, 0u)")),
+                    false => narrowed(dtype, &convert(DType::U32, dtype, &address)),
+                }
+            }
+            StepKind::Apply { op, operands, .. } => {
+                let from = formula.0[operands[operands.len() - 1]].dtype;
+                if *op != ScalarOp::Select {
+                    self.ensure_computes(from).and(self.ensure_computes(dtype))?;
+                }
+                if needs_math(*op, from) {
+                    self.include(MATH);
+                }
+                let names: Vec<String> = operands.iter().map(|at| format!("v{at}")).collect();
+                narrowed(dtype, &apply(*op, from, &names))
+            }
+        })
+    }
+
+    fn division_check(&mut self, step: &Step, formula: &Formula) -> Option<String> {
+        use Binary::{Div, Rem};
+        let StepKind::Apply { op, ref operands, node } = step.kind else { return None };
+        let strict = matches!(op, ScalarOp::Binary(Div(ByZero::Fault) | Rem(ByZero::Fault)));
+        let divisor = *operands.last()?;
+        let is_safe = matches!(&formula.0[divisor].kind, StepKind::Literal(x) if x.to_f64() != 0.0);
+        (strict && step.dtype.is_integer() && !is_safe).then(|| {
+            let raise = self.raise(Site::Division { node }, "0u", "vec2(0u)");
+            format!("if v{divisor} == {}() {{ {raise} }}", carrier(step.dtype))
+        })
+    }
+}

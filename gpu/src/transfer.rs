@@ -1,0 +1,155 @@
+//! Tensors on the device. An element takes one 32-bit word, or two if it has 64 bits: narrower
+//! floats are held as `f32`, and narrower integers are extended.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use bytemuck::cast_slice;
+use devplace_tensor::{Bytes, DType, Element, Tensor, element_count, shape_text};
+use half::{bf16, f16};
+
+use crate::device::{Shared, device_error, lock};
+use crate::{Gpu, Result};
+
+/// Elements that are widened and staged at a time.
+const CHUNK: usize = 2 << 20;
+
+/// Never changes, and stays valid for as long as it is held. Clones share their memory.
+#[derive(Clone)]
+pub struct DeviceTensor {
+    dtype: DType,
+    shape: Vec<usize>,
+    /// A program writes to it again only once it holds the last reference.
+    pub(crate) buffer: Arc<wgpu::Buffer>,
+    owner: Weak<Shared>,
+}
+
+impl DeviceTensor {
+    pub(crate) fn new(gpu: &Gpu, dtype: DType, shape: &[usize], buffer: Arc<wgpu::Buffer>) -> Self {
+        Self { dtype, shape: shape.into(), buffer, owner: Arc::downgrade(&gpu.0) }
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub(crate) fn ensure_on(&self, gpu: &Gpu) -> Result<()> {
+        match self.owner.as_ptr() == Arc::as_ptr(&gpu.0) {
+            true => Ok(()),
+            false => Err(device_error(format!("the tensor {self:?} is on another device"))),
+        }
+    }
+}
+
+impl fmt::Debug for DeviceTensor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", shape_text(&self.shape), self.dtype)
+    }
+}
+
+/// A constant on the device, for as long as a program holds it.
+pub(crate) struct Weight {
+    pub buffer: Arc<wgpu::Buffer>,
+    /// Keeps other elements from taking the address by which it is found.
+    _source: Tensor,
+}
+
+/// By the type, address and count of the elements on the host.
+pub(crate) type Weights = HashMap<(DType, usize, usize), Weak<Weight>>;
+
+pub(crate) fn device_bytes(dtype: DType, elements: usize) -> usize {
+    elements.saturating_mul(dtype.size().max(4))
+}
+
+pub(crate) fn ensure_held(dtype: DType) -> Result<()> {
+    match dtype {
+        DType::F64 | DType::String => Err(device_error(format!("it cannot hold {dtype} elements"))),
+        _ => Ok(()),
+    }
+}
+
+impl Gpu {
+    pub fn upload(&self, tensor: &Tensor) -> Result<DeviceTensor> {
+        let (dtype, elements) = (tensor.dtype(), tensor.len());
+        ensure_held(dtype)?;
+        let bytes = self.fitting(device_bytes(dtype, elements))?;
+        self.checked(|| {
+            let buffer = self.storage(bytes);
+            for first in (0..elements).step_by(CHUNK) {
+                let words = widen(tensor, first..elements.min(first + CHUNK));
+                self.write(&buffer, device_bytes(dtype, first), cast_slice(&words))?;
+            }
+            Ok(DeviceTensor::new(self, dtype, tensor.shape(), buffer.into()))
+        })
+    }
+
+    /// Waits once, for all that was submitted before.
+    pub fn download(&self, tensors: &[&DeviceTensor]) -> Result<Vec<Tensor>> {
+        if tensors.is_empty() {
+            return Ok(vec![]);
+        }
+        tensors.iter().try_for_each(|tensor| tensor.ensure_on(self))?;
+        let bytes =
+            |tensor: &DeviceTensor| device_bytes(tensor.dtype, element_count(&tensor.shape));
+        let parts: Vec<_> = tensors.iter().map(|tensor| (&*tensor.buffer, bytes(tensor))).collect();
+        let words = self.checked(|| self.submit_and_read(self.encoder(), &parts))?;
+        let tensors = tensors.iter().zip(words);
+        Ok(tensors
+            .map(|(x, words)| Tensor::from_bytes(x.dtype, &x.shape, narrow(x.dtype, words)))
+            .collect())
+    }
+
+    /// Uploads a constant, unless a program holds the very same elements already.
+    pub(crate) fn weight(&self, tensor: &Tensor) -> Result<Arc<Weight>> {
+        let key = (tensor.dtype(), tensor.bytes().as_ptr().addr(), tensor.len());
+        let mut weights = lock(&self.0.weights);
+        if let Some(weight) = weights.get(&key).and_then(Weak::upgrade) {
+            return Ok(weight);
+        }
+        if weights.len() == weights.capacity() {
+            weights.retain(|_, weight| weight.strong_count() > 0);
+        }
+        let weight =
+            Arc::new(Weight { buffer: self.upload(tensor)?.buffer, _source: tensor.clone() });
+        weights.insert(key, Arc::downgrade(&weight));
+        Ok(weight)
+    }
+}
+
+/// The device's words for a range of a tensor's elements.
+pub(crate) fn widen(tensor: &Tensor, range: Range<usize>) -> Cow<'_, [u32]> {
+    fn each<T: Element>(bytes: &[u8], word: impl Fn(T) -> u32) -> Cow<'_, [u32]> {
+        cast_slice(bytes).iter().map(|&element| word(element)).collect()
+    }
+    let size = tensor.dtype().size();
+    let bytes = &tensor.bytes()[range.start * size..range.end * size];
+    match tensor.dtype() {
+        DType::Bool | DType::U8 => each(bytes, |x: u8| x.into()),
+        DType::U16 => each(bytes, |x: u16| x.into()),
+        DType::I8 => each(bytes, |x: i8| x as u32),
+        DType::I16 => each(bytes, |x: i16| x as u32),
+        DType::F16 => each(bytes, |x: f16| x.to_f32().to_bits()),
+        DType::BF16 => each(bytes, |x: bf16| x.to_f32().to_bits()),
+        _ => cast_slice(bytes).into(),
+    }
+}
+
+fn narrow(dtype: DType, words: Vec<u32>) -> Bytes {
+    fn each<T: Element>(words: Vec<u32>, element: impl Fn(u32) -> T) -> Bytes {
+        words.into_iter().map(element).collect::<Vec<T>>().into()
+    }
+    match dtype {
+        DType::Bool | DType::U8 | DType::I8 => each(words, |word| word as u8),
+        DType::U16 | DType::I16 => each(words, |word| word as u16),
+        DType::F16 => each(words, |word| f16::from_f32(f32::from_bits(word))),
+        DType::BF16 => each(words, |word| bf16::from_f32(f32::from_bits(word))),
+        _ => words.into(),
+    }
+}

@@ -1,0 +1,47 @@
+// Combines `p.length` terms for each element. `p.lanes` invocations share an element's terms, and
+// then combine their results in a tree. Neighbouring invocations take `p.width` neighbouring
+// elements and then the next terms of those, so that together they read neighbouring addresses.
+//
+// Needs: `Value`, `neutral()`, `combine(a, b)`, `locate(element)` and `term(located, k)`.
+
+var<workgroup> results: array<Value, INVOCATIONS>;
+
+@compute @workgroup_size(INVOCATIONS)
+fn main(
+    @builtin(workgroup_id) id: vec3<u32>,
+    @builtin(num_workgroups) count: vec3<u32>,
+    @builtin(local_invocation_index) invocation: u32,
+) {
+    let group = workgroup_number(id, count);
+    if group >= p.workgroups {
+        return;
+    }
+    let split = group % p.splits;
+    // Both the width and the lanes are powers of two.
+    let row = invocation >> countTrailingZeros(p.width);
+    let lane = row & (p.lanes - 1u);
+    let place = (row >> countTrailingZeros(p.lanes)) * p.width + (invocation & (p.width - 1u));
+    let element = group / p.splits * (INVOCATIONS / p.lanes) + place;
+
+    var result = neutral();
+    if element < p.elements {
+        let located = locate(element);
+        let end = min((split + 1u) * p.chunk, p.length);
+        for (var k = split * p.chunk + lane; k < end; k += p.lanes) {
+            result = combine(result, term(located, k));
+        }
+    }
+    for (var half = p.lanes / 2u; half > 0u; half /= 2u) {
+        // A lane writes once, so one barrier a turn is enough.
+        if lane >= half && lane < 2u * half {
+            results[invocation] = result;
+        }
+        workgroupBarrier();
+        if lane < half {
+            result = combine(result, results[invocation + half * p.width]);
+        }
+    }
+    if lane == 0u && element < p.elements {
+        emit(split, element, result);
+    }
+}
