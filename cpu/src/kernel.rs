@@ -1,0 +1,117 @@
+//! A kernel bound to sizes. All but products cut their output into chunks, which threads fill.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use devplace_fusion::{BufferId, Core, Kernel};
+use devplace_prim::Sizes;
+use devplace_tensor::DType;
+
+use crate::call::Call;
+use crate::cores::{self, ChunkedCore};
+use crate::formula::{Interpreter, TILE};
+use crate::isa::Isa;
+use crate::lane::lane_type;
+use crate::memory::Memory;
+use crate::product::{Product, Weights};
+use crate::storage::Scratch;
+use crate::strided::{Strided, pieces};
+
+/// Elements in one task of a kernel without a core.
+const CHUNK: usize = 16 * TILE;
+
+/// All that binding a kernel depends on.
+pub struct Binding<'a> {
+    pub isa: Isa,
+    pub threads: usize,
+    pub sizes: &'a Sizes,
+    pub memory: &'a Memory,
+}
+
+pub struct BoundKernel {
+    pub output: BufferId,
+    /// A rough guess at its time on one thread.
+    pub nanos: usize,
+    body: Body,
+}
+
+enum Body {
+    Product(Box<Product>),
+    Chunked(Chunked),
+}
+
+struct Chunked {
+    elements: usize,
+    /// With the type of its result.
+    core: Option<(Box<dyn ChunkedCore>, DType)>,
+    formula: Interpreter,
+    /// Its addresses ascend, so chunks own disjoint stretches of the output.
+    store: Strided,
+}
+
+impl BoundKernel {
+    /// The kernel must have elements.
+    pub fn new(kernel: &Kernel, weights: Option<Arc<Weights>>, binding: &Binding) -> Self {
+        let (output, elements) = (kernel.output, kernel.elements.size(binding.sizes));
+        if let Some(core @ (Core::MatMul { .. } | Core::Conv { .. })) = &kernel.core {
+            let product = Product::new(core, &kernel.formula, weights, binding);
+            return Self { output, nanos: product.nanos(), body: Body::Product(product.into()) };
+        }
+        let core = kernel.core.as_ref().map(|core| cores::bind(core, binding));
+        let formula = Interpreter::new(&kernel.formula, binding.sizes);
+        let nanos = formula.nanos(elements) + core.as_ref().map_or(0, |(core, _)| core.nanos());
+        let store = Strided::new(&kernel.store, binding.sizes);
+        Self { output, nanos, body: Body::Chunked(Chunked { elements, core, formula, store }) }
+    }
+
+    pub fn run(&self, call: &Call, output: &mut [u8]) {
+        match &self.body {
+            Body::Product(product) => product.run(call, output),
+            Body::Chunked(kernel) => {
+                let start = kernel.store.address(0) * kernel.formula.result_size();
+                kernel.divide(call, 0..kernel.elements, &mut output[start..]);
+            }
+        }
+    }
+}
+
+impl Chunked {
+    /// `output` starts at the address of the range's first element.
+    fn divide(&self, call: &Call, range: Range<usize>, output: &mut [u8]) {
+        let chunk = self.core.as_ref().map_or(CHUNK, |(core, _)| core.chunk());
+        if range.len() <= chunk {
+            return self.fill(call, range, output);
+        }
+        let middle = range.start + range.len().div_ceil(chunk) / 2 * chunk;
+        let distance = self.store.address(middle) - self.store.address(range.start);
+        let (first, second) = output.split_at_mut(distance * self.formula.result_size());
+        call.join(
+            || self.divide(call, range.start..middle, first),
+            || self.divide(call, middle..range.end, second),
+        );
+    }
+
+    fn fill(&self, call: &Call, range: Range<usize>, output: &mut [u8]) {
+        let size = self.formula.result_size();
+        match &self.core {
+            Some((core, _)) if self.formula.is_identity() => {
+                core.compute(call, range.clone(), &mut output[..range.len() * size]);
+            }
+            Some((core, dtype)) => {
+                let mut lanes = Scratch::new(range.len() * lane_type(*dtype).size());
+                core.compute(call, range.clone(), &mut lanes);
+                self.formula.start(call).write(range, &lanes, output);
+            }
+            None if self.store.contiguous_from().is_some() => {
+                self.formula.start(call).write(range, &[], output);
+            }
+            None => {
+                let (mut formula, base) =
+                    (self.formula.start(call), self.store.address(range.start));
+                for tile in pieces(range, TILE) {
+                    self.store.scatter(tile.clone(), size, formula.tile(tile), output, base);
+                }
+            }
+        }
+    }
+}
