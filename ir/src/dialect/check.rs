@@ -8,7 +8,7 @@ use crate::syntax::{Directive, Piece, Shorthand, Style, Syntax};
 
 const SAME_TYPES: Piece = Types(Shorthand { operands: &[Written(0), Written(0)], results: &[] });
 
-const TOLERANCE: Piece = Optional(&[Text(", tolerance = "), Attr("tolerance", Style::Full)]);
+const TOLERANCE: Piece = Optional(&[Text(", tolerance = "), Attr("tolerance", Style::F64)]);
 
 const ULP_DIFFERENCE: Style = Style::Integer(64, Signedness::Unsigned);
 

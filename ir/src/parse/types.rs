@@ -124,6 +124,9 @@ impl Parser<'_> {
                 _ => Type::Opaque(self.opaque_text(format_args!("!tf_type.{name}"))?.into()),
             },
             Some(("!tf_executor", "control")) => Type::Control,
+            Some(("!tf_executor", other)) if other != "token" => {
+                return Err(self.error_at(start, format!("`{name}` is not a type")));
+            }
             Some(("!quant", "uniform")) if let Some(ty) = self.quantized_type()? => ty,
             None if !self.at("<") => return Err(self.undefined_alias(name, start)),
             _ => Type::Opaque(self.opaque_text(name)?.into()),

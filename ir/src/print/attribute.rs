@@ -41,7 +41,7 @@ impl Display for Attribute {
 }
 
 /// A number without its type; any other attribute as it is.
-fn untyped(attribute: &Attribute) -> impl Display {
+pub(crate) fn untyped(attribute: &Attribute) -> impl Display {
     fmt::from_fn(move |f| match attribute {
         Attribute::Integer(value, _) => write!(f, "{value}"),
         Attribute::Float(value, ty) => float_text(*value, ty).fmt(f),

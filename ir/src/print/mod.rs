@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use crate::syntax::{Hole, Writer};
 use crate::{BlockId, Module, Op, Region};
 use attribute::Quoted;
-pub(crate) use attribute::{Entries, SymbolName};
+pub(crate) use attribute::{Entries, SymbolName, untyped};
 pub(crate) use names::Names;
 pub(crate) use types::Signature;
 

@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::parse::{Parsed, Parser};
-use crate::print::{Separated, SymbolName};
+use crate::print::{Separated, SymbolName, untyped};
 use crate::{Attribute, Elements, Signedness, Type};
 
 #[derive(Clone, Copy)]
@@ -11,6 +11,8 @@ pub(crate) enum Style {
     Full,
     /// `3`, for an integer of this type.
     Integer(u32, Signedness),
+    /// `0.5`.
+    F64,
     /// `[1, 2]`, for a list of `i64` as the op's dialect stores them.
     Integers,
     /// `"text"`.
@@ -55,6 +57,7 @@ impl Style {
             Self::Integer(bits, signedness) => {
                 parser.number_of_type(&Type::Integer { bits, signedness })?
             }
+            Self::F64 => parser.number_of_type(&Type::Float("f64"))?,
             Self::Integers => integers(dialect, &parser.list("[]", Parser::integer)?),
             Self::String => Attribute::String(parser.string()?.into()),
             Self::Symbol => parser.symbol_reference()?,
@@ -87,6 +90,7 @@ impl Style {
             {
                 writer.put(number)
             }
+            (Self::F64, Attribute::Float(_, Type::Float("f64"))) => writer.put(untyped(value)),
             (Self::Integers, _) => {
                 let values =
                     value.to_ints().filter(|values| integers(dialect, values) == *value)?;
