@@ -230,9 +230,11 @@ mod tests {
         program.run(&inputs, &Sizes::default()).unwrap();
 
         gpu.0.device.destroy();
+        // A run does not wait, so the loss may show only when its result is asked for.
+        let result = program.run(&inputs, &Sizes::default());
         let errors = [
+            result.and_then(|outputs| gpu.download(&[&outputs[0]])).err(),
             program.run(&inputs, &Sizes::default()).err(),
-            gpu.download(&[&inputs[0]]).err(),
             gpu.upload(&tensor).err(),
             gpu.compile(&graph, &subgraph).err(),
         ];

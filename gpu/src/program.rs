@@ -49,7 +49,7 @@ impl Gpu {
         let dtypes = schedule.buffers.iter().map(|buffer| buffer.dtype).collect();
         let mut context = Context { gpu: self.clone(), dtypes, sites: vec![] };
         let shaders = schedule.kernels.iter().map(|kernel| shaders(&mut context, kernel));
-        let shaders = shaders.collect::<Result<_>>()?;
+        let shaders = self.checked(|| shaders.collect())?;
         let weight = |buffer: &Buffer| match &buffer.contents {
             Contents::Constant(tensor) => self.weight(tensor).map(Some),
             _ => Ok(None),

@@ -1,0 +1,193 @@
+//! Sizes that small random graphs miss: across tiles, past a driver's loop limit, and over an
+//! axis's count of workgroups. Values are small integers, so every order of summing is exact.
+
+use devplace_conformance::{Call, Case};
+use devplace_gpu::Gpu;
+use devplace_prim::{
+    Binary, Dim, NodeId, OutOfRange, Prim, Reduction, ScalarOp, Sizes, Symbol, Unary, WindowAxis,
+};
+use devplace_tensor::{DType, Scalar, Tensor, element_count};
+use fastrand::Rng;
+
+use crate::{ADAPTER, FULL, MASKED, Model, apply, check, run};
+
+fn symbols<const N: usize>() -> [Dim; N] {
+    std::array::from_fn(|index| Symbol(index).into())
+}
+
+/// Compares with the evaluator at each set of sizes.
+fn check_at<const N: usize>(gpu: &Gpu, model: Model, output: NodeId, sizes: &[[usize; N]]) {
+    let mut random = Rng::with_seed(0);
+    let call = |sizes: &[usize; N]| {
+        let sizes = Sizes(sizes.to_vec());
+        let inputs = model.inputs.iter().map(|&input| {
+            let ty = &model.graph[input].ty;
+            let shape = sizes.shape(&ty.shape);
+            let values = (0..element_count(&shape)).map(|_| Scalar::Int(random.i128(-4..=4)));
+            Tensor::from_scalars(ty.dtype, &shape, values)
+        });
+        Call { inputs: inputs.collect(), sizes }
+    };
+    let (calls, subgraph) = (sizes.iter().map(call).collect(), model.subgraph(output));
+    check(gpu, &Case { name: "sizes".into(), graph: model.graph, subgraph, calls, ulps: 0.0 });
+}
+
+/// Adds a bias along the last axis, to give a kernel an epilogue.
+fn biased(model: &mut Model, x: NodeId) -> NodeId {
+    let ty = model.graph[x].ty.clone();
+    let last = ty.shape.len() - 1;
+    let bias = model.input(ty.dtype, &ty.shape[last..]);
+    let bias = model.add(Prim::Broadcast { shape: ty.shape, axes: vec![last] }, &[bias]);
+    model.add(Prim::Map(ScalarOp::Binary(Binary::Add)), &[x, bias])
+}
+
+fn product(dtype: DType, [batch, m, k, n]: [Dim; 4], transposed: bool) -> (Model, NodeId) {
+    let mut model = Model::default();
+    let operands = [[&batch, &m, &k], [&batch, &k, &n]].map(|[batch, rows, columns]| {
+        if !transposed {
+            return model.input(dtype, &[batch, rows, columns]);
+        }
+        let input = model.input(dtype, &[batch, columns, rows]);
+        model.add(Prim::Transpose(vec![0, 2, 1]), &[input])
+    });
+    let product = model.add(Prim::MatMul, &operands);
+    let output = biased(&mut model, product);
+    (model, output)
+}
+
+fn window(size: &Dim, [taps, stride, dilation]: [usize; 3], padding: i64) -> WindowAxis {
+    let reach = Dim::from((taps - 1) * dilation);
+    let outputs = (size + 2 * padding - reach).ceil_div(stride as i64).at_least(0);
+    WindowAxis { taps, stride, dilation, pad_low: padding.into(), outputs }
+}
+
+#[test]
+fn products_across_tiles() {
+    let sizes = [
+        [1, 64, 16, 64],
+        [2, 65, 17, 63],
+        [1, 129, 3, 130],
+        [3, 1, 70, 130],
+        [2, 70, 33, 1],
+        [1, 5, 1100, 7],
+        [1, 9, 0, 9],
+        [1, 2, 0, 2],
+        [0, 9, 9, 9],
+    ];
+    for (dtype, transposed) in [(DType::F32, false), (DType::F32, true), (DType::I8, false)] {
+        let (model, output) = product(dtype, symbols(), transposed);
+        check_at(&MASKED, model, output, &sizes);
+    }
+    if ADAPTER.has_i64() {
+        let (model, output) = product(DType::I64, symbols(), false);
+        check_at(&FULL, model, output, &sizes);
+    }
+}
+
+#[test]
+fn products_in_each_shape_of_tile() {
+    for (index, [m, n]) in [[31, 32], [130, 15], [130, 31], [15, 130], [31, 130]].iter().enumerate()
+    {
+        let (model, output) = product(DType::F32, [2, *m, 35, *n].map(Dim::from), index % 2 == 1);
+        check_at(&MASKED, model, output, &[[]]);
+    }
+}
+
+#[test]
+fn products_longer_than_a_loop_may_run() {
+    let (model, output) = product(DType::F32, symbols(), false);
+    check_at(&MASKED, model, output, &[[1, 1, 140_000, 2], [1, 5, 70_001, 5]]);
+
+    // So many tiles that only the length can be the reason to split.
+    let (batch, size, length) = (130, 5, 40_000);
+    let mut model = Model::default();
+    let terms = model.input(DType::F32, &[length]);
+    let operands = [([batch, size, length], 2), ([batch, length, size], 1)].map(|(shape, axis)| {
+        model
+            .add(Prim::Broadcast { shape: shape.map(Dim::from).into(), axes: vec![axis] }, &[terms])
+    });
+    let output = model.add(Prim::MatMul, &operands);
+    let twos = Tensor::from_vec(&[length], vec![2_f32; length]);
+    let mut program = model.compile(&MASKED, output).unwrap();
+    let got = run(&MASKED, &mut program, &[twos], &Sizes::default()).unwrap();
+    assert!(got[0].as_slice::<f32>().iter().all(|&sum| sum == 160_000.0), "{got:?}");
+}
+
+#[test]
+fn convolutions_across_tiles() {
+    // Groups, and the inputs and outputs of each.
+    for (groups, depth, outputs) in [(1, 3, 70), (2, 5, 9), (6, 1, 2), (1, 130, 6), (1, 130, 1)] {
+        let mut model = Model::default();
+        let [batch, height, width] = symbols();
+        let input = model.input(DType::F32, &[&batch, &height, &width, &(groups * depth).into()]);
+        let filter = model.input(DType::F32, &[3, 3, depth, groups * outputs]);
+        let window = vec![window(&height, [3, 1, 2], 2), window(&width, [3, 2, 1], -1)];
+        let convolved = model.add(Prim::Conv { window, groups }, &[input, filter]);
+        let output = biased(&mut model, convolved);
+        check_at(&MASKED, model, output, &[[2, 11, 16], [1, 1, 5]]);
+    }
+}
+
+#[test]
+fn reductions_of_every_proportion() {
+    let sizes =
+        [[1, 300_001, 1], [3, 70_000, 3], [1, 9000, 40], [300, 33, 1], [5, 100, 67], [3, 0, 2]];
+    for dtype in [DType::F32, DType::I16] {
+        let mut model = Model::default();
+        let input = model.input(dtype, &symbols::<3>());
+        let negated = model.add(Prim::Map(ScalarOp::Unary(Unary::Neg)), &[input]);
+        let reduced =
+            model.add(Prim::Reduce { reduction: Reduction::Sum, axes: vec![1] }, &[negated]);
+        let output = biased(&mut model, reduced);
+        check_at(&MASKED, model, output, &sizes);
+    }
+}
+
+#[test]
+fn a_window_wider_than_a_loop_may_run() {
+    let mut model = Model::default();
+    let input = model.input(DType::I32, &[100_002]);
+    let window = vec![window(&100_002.into(), [100_000, 1, 1], 1)];
+    let output = model.add(Prim::Pool { reduction: Reduction::Sum, window }, &[input]);
+    check_at(&MASKED, model, output, &[[]]);
+}
+
+#[test]
+fn more_workgroups_than_an_axis_holds() {
+    let count = 65_535 * 256 + 1;
+    let input = Tensor::from_vec(&[count], (0..count as i32).collect());
+    let negated = apply(Prim::Map(ScalarOp::Unary(Unary::Neg)), std::slice::from_ref(&input));
+    assert!(negated.unwrap().as_slice::<i32>().iter().copied().eq((0..count as i32).map(|x| -x)));
+    let sum = apply(Prim::Reduce { reduction: Reduction::Sum, axes: vec![0] }, &[input]).unwrap();
+    assert_eq!(sum.as_slice::<i32>(), [(count * (count - 1) / 2) as i32]);
+}
+
+#[test]
+fn many_axes() {
+    let mut model = Model::default();
+    let input = model.input(DType::U8, &[2, 3, 2, 2, 3, 2, 2, 2, 3]);
+    let reversed = model.add(Prim::Transpose((0..9).rev().collect()), &[input]);
+    let output = biased(&mut model, reversed);
+    check_at(&MASKED, model, output, &[[]]);
+}
+
+#[test]
+fn more_operands_than_a_shader_may_bind() {
+    let mut model = Model::default();
+    let inputs = [(); 20].map(|()| model.input(DType::I32, &[7]));
+    let add = |sum, input| model.add(Prim::Map(ScalarOp::Binary(Binary::Add)), &[sum, input]);
+    let output = inputs.into_iter().reduce(add).unwrap();
+    check_at(&MASKED, model, output, &[[]]);
+}
+
+#[test]
+fn wide_integers_move_without_the_feature() {
+    let mut model = Model::default();
+    let [table, indices] = [(); 2].map(|()| model.input(DType::I64, &[3, 2]));
+    let counted = model.graph.iota(DType::I64, 6.into()).unwrap();
+    let counted = model.add(Prim::Reshape(vec![3.into(), 2.into()]), &[counted]);
+    let joined = model.add(Prim::Concat { axis: 1 }, &[table, counted]);
+    let take = Prim::Take { axis: 1, out_of_range: OutOfRange::Clamp };
+    let output = model.add(take, &[joined, indices]);
+    check_at(&MASKED, model, output, &[[]]);
+}
