@@ -72,7 +72,9 @@ impl Graph {
             (Prim::Reshape(_), Prim::Constant(tensor)) => {
                 Some(self.constant(tensor.reshaped(&ty.static_shape()?)))
             }
-            (Prim::Broadcast { shape, axes: outer }, Prim::Broadcast { axes: inner, .. }) => {
+            (Prim::Broadcast { shape, axes: outer }, Prim::Broadcast { axes: inner, .. })
+                if self.is_known(operands[0]) =>
+            {
                 let axes = inner.iter().map(|&axis| outer[axis]).collect();
                 let source = first.operands[0];
                 Some(self.push(

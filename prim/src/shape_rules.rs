@@ -4,7 +4,7 @@
 
 use devplace_tensor::{DType, MAX_RANK, shape_text};
 
-use crate::{Dim, Graph, NodeId, PadAxis, Prim, Sizes, SliceAxis, TensorType, WindowAxis};
+use crate::{Dim, Graph, NodeId, PadAxis, Prim, Sizes, SliceAxis, Symbol, TensorType, WindowAxis};
 
 /// Far above any real tensor, and low enough that products of sizes stay exact.
 const MAX_ELEMENTS: i64 = 1 << 48;
@@ -43,6 +43,13 @@ enum Relation {
 }
 
 impl Guard {
+    /// The value that `symbol` must have, if this guard says so outright.
+    pub fn solve(&self, symbol: Symbol, sizes: &Sizes) -> Option<usize> {
+        let sides = [(&self.left, &self.right), (&self.right, &self.left)];
+        let (_, other) = sides.into_iter().find(|(side, _)| **side == symbol.into())?;
+        matches!(self.relation, Relation::Equal).then(|| other.size(sizes))
+    }
+
     pub fn check(&self, sizes: &Sizes) -> Result<()> {
         let (left, right) = (self.left.value(sizes), self.right.value(sizes));
         let breach = match self.relation {

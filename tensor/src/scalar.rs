@@ -40,6 +40,15 @@ impl Scalar {
         }
     }
 
+    /// Whether a cast to `dtype` does no more to this number than round it to another float.
+    pub(crate) fn fits(&self, dtype: DType) -> bool {
+        match (self, self.cast(dtype)) {
+            (_, Self::Float(cast)) => cast.is_finite() == self.to_f64().is_finite(),
+            (Self::Float(float), Self::Int(cast)) => float.fract() == 0.0 && *float as i128 == cast,
+            (_, cast) => cast == *self,
+        }
+    }
+
     /// The nearest `f64`; NaN for text.
     pub fn to_f64(&self) -> f64 {
         match *self {

@@ -170,14 +170,7 @@ impl Tensor {
         if [dtype, self.dtype].contains(&DType::String) {
             return Err(TensorError(format!("it holds {} elements, not {dtype}", self.dtype)));
         }
-        let survives = |value: &Scalar| match (value, value.cast(dtype)) {
-            (_, Scalar::Float(cast)) => cast.is_finite() == value.to_f64().is_finite(),
-            (Scalar::Float(float), Scalar::Int(cast)) => {
-                float.fract() == 0.0 && *float as i128 == cast
-            }
-            (_, cast) => cast == *value,
-        };
-        match self.scalars().enumerate().find(|(_, value)| !survives(value)) {
+        match self.scalars().enumerate().find(|(_, value)| !value.fits(dtype)) {
             None => Ok(Self::from_scalars(dtype, &self.shape, self.scalars())),
             Some((index, value)) => {
                 Err(TensorError(format!("element {index} is {value}, which does not fit {dtype}")))

@@ -1,0 +1,197 @@
+//! Topologies as TOML.
+
+use devplace_diagnostic::{Diagnostic, Source, parse_toml};
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use crate::quantity::{BANDWIDTH, BYTES, COMPUTE, TIME, Units};
+use crate::topology::parse_name;
+use crate::{Capabilities, Device, DeviceId, Link, Topology};
+
+type Text = Spanned<String>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    device: Vec<DeviceEntry>,
+    #[serde(default)]
+    link: Vec<LinkEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DeviceEntry {
+    name: Text,
+    adapter: Option<String>,
+    memory: Option<Text>,
+    compute: Option<Text>,
+    bandwidth: Option<Text>,
+    launch: Option<Text>,
+    features: Option<Vec<Feature>>,
+    max_binding: Option<Text>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Feature {
+    F16,
+    I64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LinkEntry {
+    between: Spanned<Vec<Text>>,
+    bandwidth: Option<Text>,
+    latency: Option<Text>,
+}
+
+impl Feature {
+    fn capability(self) -> Capabilities {
+        match self {
+            Self::F16 => Capabilities::F16,
+            Self::I64 => Capabilities::I64,
+        }
+    }
+}
+
+impl Topology {
+    pub fn from_toml(source: &Source) -> Result<Self, Diagnostic> {
+        let file: File = parse_toml(source)?;
+        if file.device.is_empty() {
+            return Err(Diagnostic::new(format!("{} lists no device", source.name()))
+                .help("add a `[[device]]` table with `name = \"CPU:0\"`"));
+        }
+        let mut topology = Self::default();
+        for entry in file.device {
+            let span = source.span(entry.name.span());
+            let device = topology.add(entry.name.get_ref(), Some(&span))?;
+            entry.describe(device, source)?;
+        }
+        for entry in file.link {
+            entry.connect(&mut topology, source)?;
+        }
+        Ok(topology)
+    }
+
+    /// The devices' names, adapters and limits as a topology file.
+    pub fn limits_as_toml(&self) -> String {
+        #[derive(Serialize)]
+        struct Limits {
+            name: String,
+            adapter: Option<String>,
+            features: Option<Vec<Feature>>,
+            max_binding: Option<String>,
+        }
+        #[derive(Serialize)]
+        struct Listing {
+            device: Vec<Limits>,
+        }
+        let limits = |device: &Device| Limits {
+            name: device.name.short(),
+            adapter: device.adapter.clone(),
+            features: device.features.map(|present| {
+                let all = [Feature::F16, Feature::I64].into_iter();
+                all.filter(|feature| present.contains(feature.capability())).collect()
+            }),
+            max_binding: device.max_binding.map(|bytes| format!("{bytes} B")),
+        };
+        let listing = Listing { device: self.devices().iter().map(limits).collect() };
+        toml::to_string(&listing).expect("strings and lists are TOML")
+    }
+}
+
+fn quantity(
+    text: &Option<Text>,
+    units: &Units,
+    source: &Source,
+) -> Result<Option<f64>, Diagnostic> {
+    let parse = |text: &Text| {
+        units
+            .parse(text.get_ref())
+            .map_err(|why| Diagnostic::new(why).at(&source.span(text.span())))
+    };
+    text.as_ref().map(parse).transpose()
+}
+
+impl DeviceEntry {
+    fn describe(self, device: &mut Device, source: &Source) -> Result<(), Diagnostic> {
+        device.memory = quantity(&self.memory, &BYTES, source)?.map(|bytes| bytes as u64);
+        device.max_binding = quantity(&self.max_binding, &BYTES, source)?.map(|bytes| bytes as u64);
+        device.compute = quantity(&self.compute, &COMPUTE, source)?.unwrap_or(device.compute);
+        device.bandwidth =
+            quantity(&self.bandwidth, &BANDWIDTH, source)?.unwrap_or(device.bandwidth);
+        device.launch = quantity(&self.launch, &TIME, source)?.unwrap_or(device.launch);
+        device.features =
+            self.features.map(|all| all.into_iter().map(Feature::capability).collect());
+        device.adapter = self.adapter;
+        Ok(())
+    }
+}
+
+impl LinkEntry {
+    fn connect(&self, topology: &mut Topology, source: &Source) -> Result<(), Diagnostic> {
+        let refuse = |message| Err(Diagnostic::new(message).at(&source.span(self.between.span())));
+        let ends = self.between.get_ref().iter().map(|name| find(topology, name, source));
+        let [a, b] = match ends.collect::<Result<Vec<_>, _>>()?[..] {
+            [a, b] if a != b => [a, b],
+            _ => return refuse("a link is between two different devices"),
+        };
+        let default = Link::default();
+        let link = Link {
+            bandwidth: quantity(&self.bandwidth, &BANDWIDTH, source)?.unwrap_or(default.bandwidth),
+            latency: quantity(&self.latency, &TIME, source)?.unwrap_or(default.latency),
+        };
+        match topology.connect(a, b, link) {
+            Some(_) => refuse("this link is listed twice"),
+            None => Ok(()),
+        }
+    }
+}
+
+fn find(topology: &Topology, name: &Text, source: &Source) -> Result<DeviceId, Diagnostic> {
+    let span = source.span(name.span());
+    let wanted = Device::new(&parse_name(name.get_ref(), Some(&span))?).map(|device| device.name);
+    topology.ids().find(|&id| Some(&topology[id].name) == wanted.as_ref()).ok_or_else(|| {
+        Diagnostic::new(format!("the link's device `{}` is not listed", name.get_ref()))
+            .at(&span)
+            .note(format!("the devices are {}", topology.listing()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Topology, Diagnostic> {
+        Topology::from_toml(&Source::new("t.toml", text.into()))
+    }
+
+    const TWO: &str = "[[device]]\nname = 'cpu:0'\n[[device]]\nname = 'GPU:0'\n";
+
+    #[test]
+    fn reads_figures_and_links_and_writes_limits() {
+        let more = "memory = '1 KiB'\nfeatures = ['i64']\nmax_binding = '2 GiB'\n\
+                    [[link]]\nbetween = ['/gpu:0', 'CPU:0']\nlatency = '2 ms'";
+        let topology = read(&format!("{TWO}{more}")).unwrap();
+        assert_eq!(topology[DeviceId(1)].memory, Some(1024));
+        assert_eq!(topology.link(DeviceId(0), DeviceId(1)).latency, 2e-3);
+        let again = read(&topology.limits_as_toml()).unwrap();
+        assert_eq!(again[DeviceId(1)].features, Some(Capabilities::I64));
+        assert_eq!(again[DeviceId(1)].max_binding, Some(2 << 30));
+    }
+
+    #[test]
+    fn mistakes_are_shown_at_their_line() {
+        for (more, expected) in [
+            ("memroy = '1 GB'", ["t.toml:5:1", "did you mean `memory`"]),
+            ("memory = '1 lot'", ["t.toml:5:10", "GiB"]),
+            ("[[device]]\nname = '/device:gpu:0'", ["t.toml:6:8", "twice"]),
+            ("[[link]]\nbetween = ['CPU:0', 'GPU:1']", ["t.toml:6:21", "not listed"]),
+        ] {
+            let error = read(&format!("{TWO}{more}")).unwrap_err().to_string();
+            assert!(expected.iter().all(|part| error.contains(part)), "{error}");
+        }
+    }
+}
