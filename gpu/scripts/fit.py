@@ -10,12 +10,14 @@ Function = Callable[[float], float]
 
 
 def fit(name: str, function: Function, low: float, high: float, terms: int) -> None:
-    """Interpolates at Chebyshev nodes. Each coefficient makes up for the rounding of those before."""
-    nodes = (low + high) / 2 + (high - low) / 2 * np.cos((np.arange(400) + 0.5) * math.pi / 400)
+    """Fits at Chebyshev nodes. A coefficient makes up for rounding earlier ones."""
+    angles = (np.arange(400) + 0.5) * math.pi / 400
+    nodes = (low + high) / 2 + (high - low) / 2 * np.cos(angles)
     rest = np.array([function(x) for x in nodes])
     coefficients = []
     for power in range(terms):
-        rounded = np.float32(polynomial.polyfit(nodes, rest, list(range(power, terms)))[power])
+        powers = list(range(power, terms))
+        rounded = np.float32(polynomial.polyfit(nodes, rest, powers)[power])
         coefficients.append(str(rounded))
         rest -= float(rounded) * nodes**power
     print(f"{name}: {', '.join(coefficients)} (error {abs(rest).max():.1e})")

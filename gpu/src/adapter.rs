@@ -1,11 +1,14 @@
 //! Finds the machine's GPUs and says what each can do, without opening one.
 
-use wgpu::{Backend, DeviceType, DownlevelFlags, Features, InstanceFlags, Limits};
+use wgpu::{AdapterInfo, DeviceType, DownlevelFlags, Features, InstanceFlags, Limits};
 
+use crate::shader::OWN_BUFFERS;
 use crate::{Gpu, GpuError, Result};
 
 /// Shaders count a buffer's bytes in 32 bits.
 const MAX_BINDING: u64 = 1 << 32;
+/// A selection reads three, and a shader has its own besides.
+const MIN_STORAGE_BUFFERS: u32 = 3 + OWN_BUFFERS as u32;
 
 /// In order of preference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +23,7 @@ pub enum AdapterKind {
 #[derive(Clone, Debug)]
 pub struct Adapter {
     adapter: wgpu::Adapter,
-    info: wgpu::AdapterInfo,
+    info: AdapterInfo,
     features: Features,
     pub(crate) limits: Limits,
 }
@@ -34,20 +37,23 @@ pub fn adapters() -> Vec<Adapter> {
     let descriptor = descriptor.with_env();
     let backends = descriptor.backends;
     let found = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
-    let mut adapters: Vec<Adapter> = found.into_iter().filter_map(Adapter::new).collect();
-    let infos: Vec<_> = adapters.iter().map(|adapter| adapter.info.clone()).collect();
-    adapters.retain(|adapter| preferred_backend(&adapter.info, &infos) == adapter.info.backend);
+    let mut adapters = Vec::<Adapter>::new();
+    for adapter in found.into_iter().filter_map(Adapter::new) {
+        if !adapters.iter().any(|earlier| is_listed_again(&earlier.info, &adapter.info)) {
+            adapters.push(adapter);
+        }
+    }
     adapters.sort_by_key(Adapter::kind);
     adapters
 }
 
-/// Each backend lists a card once, so of one model's cards, those of its first backend are kept.
-fn preferred_backend(info: &wgpu::AdapterInfo, all: &[wgpu::AdapterInfo]) -> Backend {
-    let same_model = |other: &&wgpu::AdapterInfo| {
-        other.name == info.name
-            || info.device != 0 && (other.vendor, other.device) == (info.vendor, info.device)
-    };
-    all.iter().find(same_model).unwrap_or(info).backend
+/// Each backend, and each driver of a backend, lists a card anew. Not all of them give its slot.
+fn is_listed_again(earlier: &AdapterInfo, later: &AdapterInfo) -> bool {
+    let slot = &later.device_pci_bus_id;
+    let same_model = earlier.name == later.name
+        || later.device != 0 && (earlier.vendor, earlier.device) == (later.vendor, later.device);
+    !slot.is_empty() && *slot == earlier.device_pci_bus_id
+        || same_model && earlier.backend != later.backend
 }
 
 impl Adapter {
@@ -56,7 +62,7 @@ impl Adapter {
         let computes =
             adapter.get_downlevel_capabilities().flags.contains(DownlevelFlags::COMPUTE_SHADERS);
         let least = Limits::downlevel_defaults();
-        let suffices = limits.max_storage_buffers_per_shader_stage >= 5
+        let suffices = limits.max_storage_buffers_per_shader_stage >= MIN_STORAGE_BUFFERS
             && limits.max_compute_workgroup_size_x >= least.max_compute_workgroup_size_x
             && limits.max_compute_invocations_per_workgroup
                 >= least.max_compute_invocations_per_workgroup;
@@ -113,5 +119,26 @@ impl Adapter {
         let (device, queue) = pollster::block_on(self.adapter.request_device(&descriptor))
             .map_err(|error| GpuError::Device(format!("{} did not open: {error}", self.name())))?;
         Ok(Gpu::new(self.clone(), device, queue))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wgpu::Backend;
+
+    use super::*;
+
+    #[test]
+    fn a_card_counts_once_and_its_twin_counts_too() {
+        let card = |backend, slot: &str| AdapterInfo {
+            name: "card".into(),
+            device_pci_bus_id: slot.into(),
+            ..AdapterInfo::new(DeviceType::DiscreteGpu, backend)
+        };
+        let first = card(Backend::Vulkan, "01");
+        assert!(is_listed_again(&first, &card(Backend::Dx12, "")));
+        assert!(is_listed_again(&first, &card(Backend::Vulkan, "01")));
+        assert!(!is_listed_again(&first, &card(Backend::Vulkan, "02")));
+        assert!(!is_listed_again(&card(Backend::Metal, ""), &card(Backend::Metal, "")));
     }
 }

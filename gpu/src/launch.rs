@@ -173,3 +173,36 @@ fn lanes(elements: usize, length: usize, width: usize) -> usize {
     let useful = 1 << (length / MIN_TERMS).max(1).ilog2();
     wanted.next_power_of_two().min(useful).min(INVOCATIONS / width)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_folds_everything(launch: Launch) {
+        let Launch { elements, workgroups, splits, length, chunk, lanes, width } = launch;
+        assert!(chunk.div_ceil(lanes) <= MAX_TERMS + JOINED, "{launch:?}");
+        assert!(splits * chunk >= length && splits * chunk <= u32::MAX as usize, "{launch:?}");
+        assert!(workgroups * (INVOCATIONS / lanes) >= splits * elements, "{launch:?}");
+        assert_eq!(INVOCATIONS % (lanes * width), 0, "{launch:?}");
+        assert!(splits == 1 || length > MIN_CHUNK, "{launch:?}");
+    }
+
+    /// Most of these sizes would take a software driver hours.
+    #[test]
+    fn any_sizes_are_covered_in_short_loops() {
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut up_to = |most: usize| ((most as f64).powf(1.1 * random.f64()) as usize).min(most);
+        for _ in 0..100_000 {
+            let (elements, length) = (up_to(1 << 30), up_to(MAX_COUNT));
+            let fold = Launch::fold(elements, length, up_to(elements));
+            let tiles = Launch::tiles(elements, length, up_to(elements), 128);
+            assert!(tiles.chunk <= MAX_TILE_CHUNK && tiles.splits * tiles.chunk >= length);
+            assert!(tiles.splits == 1 || length > MIN_CHUNK);
+            [fold, fold.merge(), tiles.merge()].into_iter().for_each(assert_folds_everything);
+
+            let [across, down] = fold.merge().dispatch();
+            assert!(across.max(down) <= u16::MAX.into());
+            assert!(across as usize * down as usize >= fold.merge().workgroups);
+        }
+    }
+}

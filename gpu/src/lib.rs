@@ -7,6 +7,7 @@
 mod adapter;
 mod device;
 mod faults;
+mod formula;
 mod kernels;
 mod launch;
 mod plan;

@@ -1,23 +1,22 @@
-//! Writes a shader: its parameters, its bindings, and functions for formulas and layouts.
+//! Writes a shader: its parameters, its bindings, and its loads.
 //!
 //! Sizes, strides and literals become fields of the uniform `p`, so layers that differ only in
 //! those share a text, and with it a pipeline. No text of a user's reaches a shader.
 
-use devplace_fusion::{BufferId, Formula, Kernel, Layout, Step, StepKind};
-use devplace_prim::{Binary, ByZero, Dim, ScalarOp};
+use devplace_fusion::{BufferId, Layout};
+use devplace_prim::Dim;
 use devplace_tensor::{DType, Scalar, Tensor};
 
 use crate::device::device_error;
 use crate::faults::Site;
 use crate::launch::Launch;
-use crate::scalar::{apply, carrier, convert, is_wide, narrowed, needs_math};
-use crate::transfer::{ensure_held, widen};
+use crate::scalar::{carrier, is_wide};
+use crate::transfer::widen;
 use crate::{Gpu, Result};
 
 const COMMON: &str = include_str!("wgsl/common.wgsl");
-const MATH: &str = include_str!("wgsl/math.wgsl");
 const FAULT: &str = include_str!("wgsl/fault.wgsl");
-const EMIT: &str = include_str!("wgsl/emit.wgsl");
+const WIDE: &str = include_str!("wgsl/wide.wgsl");
 
 /// The storage buffers of a shader besides those that it reads: the output and the faults.
 pub(crate) const OWN_BUFFERS: usize = 2;
@@ -146,7 +145,7 @@ impl<'a> Shader<'a> {
     }
 
     /// Whether values of this type can only be moved, as their two words.
-    fn is_opaque(&self, dtype: DType) -> bool {
+    pub fn is_opaque(&self, dtype: DType) -> bool {
         is_wide(dtype) && !self.context.gpu.0.adapter.has_i64()
     }
 
@@ -155,7 +154,6 @@ impl<'a> Shader<'a> {
     }
 
     pub fn ensure_computes(&self, dtype: DType) -> Result<()> {
-        ensure_held(dtype)?;
         match self.is_opaque(dtype) {
             true => Err(device_error(format!("it cannot compute with {dtype} elements"))),
             false => Ok(()),
@@ -185,9 +183,7 @@ impl<'a> Shader<'a> {
         if self.is_opaque(dtype) {
             words.into()
         } else if is_wide(dtype) {
-            self.include(
-                "fn join(words: vec2<u32>) -> u64 { return u64(words.x) | (u64(words.y) << 32u); }",
-            );
+            self.include(WIDE);
             format!("{}(join({words}))", carrier(dtype))
         } else {
             format!("bitcast<{}>({words})", carrier(dtype))
@@ -211,94 +207,5 @@ impl<'a> Shader<'a> {
         let record = self.parameter("record", self.context.sites.len());
         self.context.sites.push(site);
         format!("raise({record}, {position}, {detail});")
-    }
-
-    /// Defines `name(address, value)`, which writes to the output.
-    fn writer(&mut self, name: &str, dtype: DType) {
-        let both = |low, high| {
-            vec![
-                format!("output[2u * address] = {low};"),
-                format!("output[2u * address + 1u] = {high};"),
-            ]
-        };
-        let body = match is_wide(dtype) {
-            true if self.is_opaque(dtype) => both("value.x", "value.y"),
-            true => both("u32(value)", "u32(value >> 32u)"),
-            false => vec!["output[address] = bitcast<u32>(value);".into()],
-        };
-        self.function(&format!("{name}(address: u32, value: {})", self.type_of(dtype)), &body);
-    }
-
-    /// Defines a function of `element`, and perhaps of `core`, that stores the kernel's formula.
-    pub fn finish(&mut self, signature: &str, kernel: &Kernel) -> Result<()> {
-        let (mut body, result) = self.steps(&kernel.formula)?;
-        body.push(format!("put({}, {result});", self.address(&kernel.store, "element")));
-        self.writer("put", kernel.formula.dtype());
-        self.function(signature, &body);
-        Ok(())
-    }
-
-    /// Defines `Value` and `emit`, for a core that folds terms of `dtype`.
-    pub fn emit(&mut self, dtype: DType, kernel: &Kernel) -> Result<()> {
-        self.ensure_computes(dtype)?;
-        self.include(EMIT);
-        self.define(format!("alias Value = {};", carrier(dtype)));
-        self.writer("put_partial", dtype);
-        self.finish("finish(element: u32, core: Value)", kernel)
-    }
-
-    /// The statements that compute a formula for `element`, and the name of its result.
-    pub fn steps(&mut self, formula: &Formula) -> Result<(Vec<String>, String)> {
-        let mut body = Vec::new();
-        for (position, step) in formula.0.iter().enumerate() {
-            body.extend(self.division_check(step, formula));
-            body.push(format!("let v{position} = {};", self.value(step, formula)?));
-        }
-        Ok((body, format!("v{}", formula.0.len() - 1)))
-    }
-
-    fn value(&mut self, step: &Step, formula: &Formula) -> Result<String> {
-        let dtype = step.dtype;
-        ensure_held(dtype)?;
-        Ok(match &step.kind {
-            StepKind::Core => narrowed(dtype, "core"),
-            StepKind::Literal(value) => self.literal(dtype, value),
-            StepKind::Load(buffer, layout) => {
-                let address = self.address(layout, "element");
-                self.load(*buffer, &address)
-            }
-            StepKind::Address(layout) => {
-                let reaches = layout.axes.iter().map(|x| ((&x.size - 1) * &x.stride).at_least(0));
-                self.counts_to(reaches.fold(layout.offset.clone(), |sum, reach| sum + reach));
-                let address = self.address(layout, "element");
-                match is_wide(dtype) {
-                    true => self.decoded(dtype, &format!("vec2({address}, 0u)")),
-                    false => narrowed(dtype, &convert(DType::U32, dtype, &address)),
-                }
-            }
-            StepKind::Apply { op, operands, .. } => {
-                let from = formula.0[operands[operands.len() - 1]].dtype;
-                if *op != ScalarOp::Select {
-                    self.ensure_computes(from).and(self.ensure_computes(dtype))?;
-                }
-                if needs_math(*op, from) {
-                    self.include(MATH);
-                }
-                let names: Vec<String> = operands.iter().map(|at| format!("v{at}")).collect();
-                narrowed(dtype, &apply(*op, from, &names))
-            }
-        })
-    }
-
-    fn division_check(&mut self, step: &Step, formula: &Formula) -> Option<String> {
-        use Binary::{Div, Rem};
-        let StepKind::Apply { op, ref operands, node } = step.kind else { return None };
-        let strict = matches!(op, ScalarOp::Binary(Div(ByZero::Fault) | Rem(ByZero::Fault)));
-        let divisor = *operands.last()?;
-        let is_safe = matches!(&formula.0[divisor].kind, StepKind::Literal(x) if x.to_f64() != 0.0);
-        (strict && step.dtype.is_integer() && !is_safe).then(|| {
-            let raise = self.raise(Site::Division { node }, "0u", "vec2(0u)");
-            format!("if v{divisor} == {}() {{ {raise} }}", carrier(step.dtype))
-        })
     }
 }

@@ -9,6 +9,7 @@ use crate::launch::{Grid, Tile};
 use crate::scalar::is_wide;
 use crate::shader::{Context, Shader};
 
+const DOT: &str = include_str!("../wgsl/dot.wgsl");
 const TILES: &str = include_str!("../wgsl/tiles.wgsl");
 
 /// With no more rows or columns than this, reading memory takes longer than multiplying.
@@ -28,6 +29,13 @@ pub(super) struct Product {
 }
 
 impl Product {
+    fn name_sizes(&self, shader: &mut Shader) {
+        shader.named("rows", self.rows.clone());
+        shader.named("columns", self.columns.clone());
+        shader.named("batch_step", self.batch_step.clone());
+        shader.named("row_step", self.row_step.clone());
+    }
+
     /// `operands` defines the four functions that `tiles.wgsl` reads through.
     pub fn tiled(
         &self,
@@ -46,10 +54,7 @@ impl Product {
         }
         shader.define(format!("const LHS_ALONG_K = {lhs_along_k};"));
         shader.define(format!("const RHS_ALONG_K = {rhs_along_k};"));
-        shader.named("rows", rows.clone());
-        shader.named("columns", columns.clone());
-        shader.named("batch_step", self.batch_step.clone());
-        shader.named("row_step", self.row_step.clone());
+        self.name_sizes(&mut shader);
         operands(&mut shader);
         let [batches, rows, columns, length] = [batches, rows, columns, length].map(Dim::clone);
         Method::new(shader, Grid::Tiles { tile, batches, rows, columns, length })
@@ -64,12 +69,9 @@ impl Product {
         operands: impl FnOnce(&mut Shader),
     ) -> Result<Method> {
         let mut shader = fold(context, kernel)?;
-        shader.include(include_str!("../wgsl/dot.wgsl"));
+        shader.include(DOT);
         shader.named("batches", self.batches.clone());
-        shader.named("rows", self.rows.clone());
-        shader.named("columns", self.columns.clone());
-        shader.named("batch_step", self.batch_step.clone());
-        shader.named("row_step", self.row_step.clone());
+        self.name_sizes(&mut shader);
         operands(&mut shader);
         Method::new(shader, Grid::Fold { length: self.length.clone(), run })
     }

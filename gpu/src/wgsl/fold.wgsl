@@ -2,7 +2,7 @@
 // then combine their results in a tree. Neighbouring invocations take `p.width` neighbouring
 // elements and then the next terms of those, so that together they read neighbouring addresses.
 //
-// Needs: `Value`, `neutral()`, `combine(a, b)`, `locate(element)` and `term(located, k)`.
+// Needs: `Value`, `emit`, `neutral()`, `combine(a, b)`, `locate(element)` and `term(located, k)`.
 
 var<workgroup> results: array<Value, INVOCATIONS>;
 

@@ -227,7 +227,8 @@ fn product_high(a: u32, b: u32) -> u32 {
 // The 96 bits of 2/pi that matter to an angle with this exponent. Earlier ones add whole turns.
 fn two_over_pi(twos: i32) -> vec3<u32> {
     var words = array(
-        0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu,
+        0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u,
+        0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu,
     );
     let first = u32(twos + 7) / 32u;
     let shift = vec3(u32(twos + 7) % 32u);
@@ -299,9 +300,8 @@ fn float_logistic(x: f32) -> f32 {
 
 // erf(x) - x, between -1 and 1.
 fn erf_excess(x: f32) -> f32 {
-    let square = x * x;
-    let higher = horner(square, vec4(0.005216406, -0.00084232324, 0.00010858782, -8.577988e-6), 0.0);
-    return keep(x * horner(square, vec4(0.12837917, -0.37612635, 0.112837434, -0.02686355), higher));
+    let higher = horner(x * x, vec4(0.005216406, -0.00084232324, 0.00010858782, -8.577988e-6), 0.0);
+    return keep(x * horner(x * x, vec4(0.12837917, -0.37612635, 0.112837434, -0.02686355), higher));
 }
 
 // From 1/2 on, erfc(x) is e^(tail - x^2 - 1/2) / (x + 1/2).

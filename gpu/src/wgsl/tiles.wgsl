@@ -4,8 +4,8 @@
 // A quad is four rows or columns that share a vector. They lie a quarter of the tile apart, so
 // that neighbouring invocations read and write neighbouring addresses.
 //
-// Needs: `Value`, `locate_row(batch, row)`, `lhs(located, k)`, `locate_column(batch, column)` and
-// `rhs(located, k)`. LHS_ALONG_K and RHS_ALONG_K say whose terms are neighbours in memory.
+// Needs: `Value`, `emit`, `locate_row(batch, row)`, `locate_column(batch, column)`, and `lhs` and
+// `rhs` of `(located, k)`. LHS_ALONG_K and RHS_ALONG_K say whose terms are neighbours in memory.
 
 alias Quad = vec4<Value>;
 
@@ -89,19 +89,25 @@ fn main(
     var lower = Block();
     let end = min((split + 1u) * p.chunk, p.length);
     for (var start = split * p.chunk; start < end; start += DEPTH) {
-        let depth = min(DEPTH, end - start);
-        for (var i = lhs_share.first; i < depth; i += INVOCATIONS / ROW_QUADS) {
+        // Past the end, both operands are zero: the inner loop then has a length to unroll.
+        for (var i = lhs_share.first; i < DEPTH; i += INVOCATIONS / ROW_QUADS) {
             let k = start + i;
-            lhs_tile[i][lhs_share.quad] =
-                Quad(lhs(row_x, k), lhs(row_y, k), lhs(row_z, k), lhs(row_w, k));
+            var quad = Quad();
+            if k < end {
+                quad = Quad(lhs(row_x, k), lhs(row_y, k), lhs(row_z, k), lhs(row_w, k));
+            }
+            lhs_tile[i][lhs_share.quad] = quad;
         }
-        for (var i = rhs_share.first; i < depth; i += INVOCATIONS / COLUMN_QUADS) {
+        for (var i = rhs_share.first; i < DEPTH; i += INVOCATIONS / COLUMN_QUADS) {
             let k = start + i;
-            rhs_tile[i][rhs_share.quad] =
-                Quad(rhs(column_x, k), rhs(column_y, k), rhs(column_z, k), rhs(column_w, k));
+            var quad = Quad();
+            if k < end {
+                quad = Quad(rhs(column_x, k), rhs(column_y, k), rhs(column_z, k), rhs(column_w, k));
+            }
+            rhs_tile[i][rhs_share.quad] = quad;
         }
         workgroupBarrier();
-        for (var i = 0u; i < depth; i++) {
+        for (var i = 0u; i < DEPTH; i++) {
             let factors = rhs_tile[i][column_quad];
             upper = add_products(upper, lhs_tile[i][row_quad], factors);
             lower = add_products(lower, lhs_tile[i][row_quad + 1u], factors);

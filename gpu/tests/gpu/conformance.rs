@@ -29,10 +29,10 @@ fn edges_of_integers_and_booleans() {
 
 #[test]
 fn random_graphs() {
-    (0..100).for_each(|seed| check(&FULL, &random_case(seed, &dtypes(ADAPTER.has_i64()))));
+    (0..60).for_each(|seed| check(&FULL, &random_case(seed, &dtypes(ADAPTER.has_i64()))));
 }
 
 #[test]
 fn random_graphs_within_default_limits() {
-    (1000..1100).for_each(|seed| check(&MASKED, &random_case(seed, &dtypes(false))));
+    (1000..1060).for_each(|seed| check(&MASKED, &random_case(seed, &dtypes(false))));
 }

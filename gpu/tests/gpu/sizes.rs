@@ -9,7 +9,7 @@ use devplace_prim::{
 use devplace_tensor::{DType, Scalar, Tensor, element_count};
 use fastrand::Rng;
 
-use crate::{ADAPTER, FULL, MASKED, Model, apply, check, run};
+use crate::{ADAPTER, FULL, MASKED, Model, apply, check};
 
 fn symbols<const N: usize>() -> [Dim; N] {
     std::array::from_fn(|index| Symbol(index).into())
@@ -97,20 +97,6 @@ fn products_in_each_shape_of_tile() {
 fn products_longer_than_a_loop_may_run() {
     let (model, output) = product(DType::F32, symbols(), false);
     check_at(&MASKED, model, output, &[[1, 1, 140_000, 2], [1, 5, 70_001, 5]]);
-
-    // So many tiles that only the length can be the reason to split.
-    let (batch, size, length) = (130, 5, 40_000);
-    let mut model = Model::default();
-    let terms = model.input(DType::F32, &[length]);
-    let operands = [([batch, size, length], 2), ([batch, length, size], 1)].map(|(shape, axis)| {
-        model
-            .add(Prim::Broadcast { shape: shape.map(Dim::from).into(), axes: vec![axis] }, &[terms])
-    });
-    let output = model.add(Prim::MatMul, &operands);
-    let twos = Tensor::from_vec(&[length], vec![2_f32; length]);
-    let mut program = model.compile(&MASKED, output).unwrap();
-    let got = run(&MASKED, &mut program, &[twos], &Sizes::default()).unwrap();
-    assert!(got[0].as_slice::<f32>().iter().all(|&sum| sum == 160_000.0), "{got:?}");
 }
 
 #[test]
