@@ -31,10 +31,10 @@ def count(traits: str, noun: str) -> str:
     return "0" if f"::Zero{noun}s," in traits else "0+"
 
 
-def result_names(traits: str, body: str) -> Iterator[str]:
+def result_names(body: str) -> Iterator[str]:
     """The names of an op's several results, with `*` after a variadic one."""
     results = RESULT.findall(body)
-    if "getAsmResultNames" in body and len(results) > 1 and "AttrSizedResult" not in traits:
+    if "getAsmResultNames" in body and len(results) > 1:
         for kind, getter in results:
             name = re.sub(r"(?<!^)(?=[A-Z])", "_", getter).lower()
             yield name + ("*" if kind.endswith("result_range") else "")
@@ -47,7 +47,7 @@ def rows(header: str) -> Iterator[str]:
             adaptor = classes[f"{name}GenericAdaptorBase"][1]
             counts = " ".join(count(traits, noun) for noun in ("Operand", "Result", "Region"))
             properties = " ".join(sorted(re.findall(r"using (\w+)Ty = ", adaptor)))
-            names = " ".join(result_names(traits, body))
+            names = " ".join(result_names(body))
             yield f"{op[1]}|{counts}|{properties}|{names}"
 
 

@@ -50,6 +50,9 @@ pub struct TensorType {
     pub encoding: Option<Attribute>,
 }
 
+/// With this, two `Arc`s of one tensor type are equal without a look inside.
+impl Eq for TensorType {}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct FunctionType {
     pub inputs: Vec<Type>,

@@ -13,6 +13,7 @@ mod ml_program;
 pub(crate) mod record;
 mod shape;
 mod tensor;
+mod tf;
 mod tf_device;
 mod tf_executor;
 mod tfl;
@@ -53,6 +54,9 @@ pub(crate) fn is_known(dialect: &str) -> bool {
 pub(crate) fn defaults(name: &str) -> Vec<(&'static str, Attribute)> {
     match name.split_once('.') {
         Some(("arith", op)) => arith::defaults(op),
+        Some(("stablehlo", "infeed")) => vec![("infeed_config", Attribute::string(""))],
+        Some(("stablehlo", "outfeed")) => vec![("outfeed_config", Attribute::string(""))],
+        Some(("tf", op)) => tf::defaults(op),
         Some(("tf_executor", "Enter")) => tf_executor::enter_defaults(),
         _ => Vec::new(),
     }

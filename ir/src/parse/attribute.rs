@@ -52,7 +52,7 @@ impl Parser<'_> {
     }
 
     pub fn optional_dictionary(&mut self) -> Parsed<Dictionary> {
-        if self.at("{") { self.dictionary() } else { Ok(Dictionary::default()) }
+        if self.at_brace() { self.dictionary() } else { Ok(Dictionary::default()) }
     }
 
     fn entry(&mut self) -> Parsed<(Arc<str>, Attribute)> {

@@ -69,6 +69,11 @@ impl<'a> Parser<'a> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
+    /// Whether a `{` is next that does not open the file's metadata.
+    pub fn at_brace(&self) -> bool {
+        self.at("{") && !self.at("{-#")
+    }
+
     /// Consumes the keywords and punctuation of `text`, however they are spaced.
     pub fn expect_text(&mut self, text: &str) -> Parsed {
         tokens(text).try_for_each(|token| self.expect(token))

@@ -4,15 +4,11 @@
 
 use std::sync::Arc;
 
-use devplace_tensor::element_count;
-use foldhash::HashMap;
+use devplace_tensor::{DType, element_count};
 
 use super::{Parsed, Parser};
 use crate::elements::{Number, without_repeats};
 use crate::{Attribute, Elements, ElementsData, Type};
-
-/// A resource blob starts with its alignment, as 32 bits.
-const ALIGNMENT_BYTES: usize = 4;
 
 impl Parser<'_> {
     pub(super) fn dense(&mut self) -> Parsed<Attribute> {
@@ -23,7 +19,9 @@ impl Parser<'_> {
         let end = std::mem::replace(&mut self.position, values);
         let (shape, element) = (elements.shape(), elements.ty.element());
         elements.data = match Number::in_element(element) {
-            Some(_) if self.peek() == b'"' => self.hex_numbers(&elements, 0)?,
+            Some((number, parts)) if self.peek() == b'"' => {
+                self.hex_numbers(&elements, number.size() * parts)?
+            }
             Some((number, parts)) => {
                 let mut bytes = Vec::new();
                 self.values(&shape, &mut |p| p.element(number, parts, element, &mut bytes))?;
@@ -56,7 +54,7 @@ impl Parser<'_> {
     }
 
     /// `: tensor<...>`, as elements that have no values yet.
-    fn elements_type(&mut self) -> Parsed<Elements> {
+    pub(super) fn elements_type(&mut self) -> Parsed<Elements> {
         self.expect(":")?;
         let start = self.position;
         let ty = self.ty()?;
@@ -109,81 +107,30 @@ impl Parser<'_> {
         self.expect(")")
     }
 
-    /// `"0x..."`, less its first `skipped` bytes, as the values of `elements`.
-    fn hex_numbers(&mut self, elements: &Elements, skipped: usize) -> Parsed<ElementsData> {
+    /// `"0x..."`, as the values of `elements`.
+    fn hex_numbers(&mut self, elements: &Elements, size: usize) -> Parsed<ElementsData> {
         let (start, ty) = (self.position, &elements.ty);
-        let literal = self.take(self.string_length()?).as_bytes();
-        let error = |message| self.error_at(start, message);
-        let (number, parts) = Number::in_element(ty.element())
-            .ok_or_else(|| error(format!("bytes cannot be read as {ty}")))?;
-        let mut bytes = decode_hex(&literal[1..literal.len() - 1], skipped)
-            .ok_or_else(|| error("expected `0x` and pairs of hexadecimal digits".into()))?;
-        let (count, size) = (element_count(&elements.shape()), number.size() * parts);
-        if number.bits() == 1 {
-            bytes = unpack_booleans(bytes, count);
+        let count = element_count(&elements.shape());
+        let mut bytes = self.hex_bytes(0)?;
+        if ty.dtype() == Some(DType::Bool) {
+            bytes = unpack_booleans(&bytes, count);
         }
-        if bytes.len() != size && Some(bytes.len()) != count.checked_mul(size) {
-            return Err(error(format!("{} bytes are not the size of {ty}", bytes.len())));
+        if bytes.len() != size && bytes.len() != count.saturating_mul(size) {
+            return Err(
+                self.error_at(start, format!("{} bytes are not the size of {ty}", bytes.len()))
+            );
         }
         Ok(numbers(bytes, size))
     }
 
-    pub(super) fn dense_resource(&mut self) -> Parsed<Attribute> {
-        self.expect("<")?;
-        let name = self.name("the name of a resource")?;
-        self.expect(">")?;
-        let mut elements = self.elements_type()?;
-        let end = self.position;
-        // A printer that leaves a blob out writes `__elided__`, or only its name.
-        if let Some(blob) = self.find_resource(&name)? {
-            self.position = blob;
-            elements.data = self.hex_numbers(&elements, ALIGNMENT_BYTES)?;
-        }
-        self.position = end;
-        Ok(elements.into())
-    }
-
-    /// Looks ahead to the file's metadata, which starts a line.
-    fn find_resource(&mut self, name: &str) -> Parsed<Option<usize>> {
-        if self.resources.is_none() {
-            let chunk = &self.text[self.start..];
-            let starts_line = |&offset: &usize| {
-                let before = chunk[..offset].trim_end_matches([' ', '\t']);
-                before.is_empty() || before.ends_with('\n')
-            };
-            let mut resources = HashMap::default();
-            for offset in memchr::memmem::find_iter(chunk.as_bytes(), "{-#").filter(starts_line) {
-                self.position = self.start + offset;
-                resources.extend(self.file_metadata()?);
-            }
-            self.resources = Some(resources);
-        }
-        Ok(self.resources.as_ref().and_then(|resources| resources.get(name).copied()))
-    }
-
-    /// `{-# ... #-}`. Returns the name and the position of each string in it.
-    pub(super) fn file_metadata(&mut self) -> Parsed<Vec<(Arc<str>, usize)>> {
-        let mut strings = Vec::new();
-        self.expect("{-#")?;
-        if !self.at("#-}") {
-            self.separated(|parser| parser.metadata_entry(&mut strings))?;
-        }
-        self.expect("#-}")?;
-        Ok(strings)
-    }
-
-    fn metadata_entry(&mut self, strings: &mut Vec<(Arc<str>, usize)>) -> Parsed {
-        let name = self.name("the name of a resource")?;
-        self.expect(":")?;
-        match self.peek() {
-            b'{' => drop(self.nested(|p| p.list("{}", |p| p.metadata_entry(strings)))?),
-            b'"' => {
-                strings.push((name, self.position));
-                self.advance(self.string_length()?);
-            }
-            _ => drop(self.word("a resource")?),
-        }
-        Ok(())
+    /// `"0x..."`, less its first `skipped` bytes.
+    pub(super) fn hex_bytes(&mut self, skipped: usize) -> Parsed<Vec<u8>> {
+        let start = self.position;
+        let literal = self.take(self.string_length()?).as_bytes();
+        let digits = literal[1..literal.len() - 1].strip_prefix(b"0x");
+        digits
+            .and_then(|digits| const_hex::decode(digits.get(2 * skipped..)?).ok())
+            .ok_or_else(|| self.error_at(start, "expected `0x` and pairs of hexadecimal digits"))
     }
 }
 
@@ -193,14 +140,10 @@ fn numbers(mut bytes: Vec<u8>, element_size: usize) -> ElementsData {
     ElementsData::Numbers(bytes.into())
 }
 
-fn decode_hex(text: &[u8], skipped: usize) -> Option<Vec<u8>> {
-    const_hex::decode(text.strip_prefix(b"0x")?.get(2 * skipped..)?).ok()
-}
-
 /// MLIR has written booleans both eight to a byte and one to a byte.
-fn unpack_booleans(bytes: Vec<u8>, count: usize) -> Vec<u8> {
+pub(super) fn unpack_booleans(bytes: &[u8], count: usize) -> Vec<u8> {
     if bytes.len() == count.div_ceil(8) {
         return (0..count).map(|index| bytes[index / 8] >> (index % 8) & 1).collect();
     }
-    bytes.into_iter().map(|byte| u8::from(byte != 0)).collect()
+    bytes.iter().map(|&byte| u8::from(byte != 0)).collect()
 }

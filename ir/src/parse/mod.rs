@@ -11,6 +11,7 @@ mod location;
 mod number;
 mod op;
 mod region;
+mod resource;
 mod scope;
 mod types;
 
@@ -63,8 +64,8 @@ pub(crate) struct Parser<'a> {
     blocks: scope::Blocks<'a>,
     aliases: alias::Aliases<'a>,
     locations: location::Locations<'a>,
-    /// Where each `dense_resource` blob is, once one has been asked for.
-    resources: Option<HashMap<Arc<str>, usize>>,
+    /// Found when the first is asked for.
+    blobs: Option<resource::Blobs>,
     names: HashMap<&'a str, Arc<str>>,
     tensor_types: HashMap<&'a str, Type>,
 }
@@ -82,7 +83,7 @@ impl<'a> Parser<'a> {
             blocks: Default::default(),
             aliases: Default::default(),
             locations: Default::default(),
-            resources: None,
+            blobs: None,
             names: Default::default(),
             tensor_types: Default::default(),
         }

@@ -142,7 +142,7 @@ impl Parser<'_> {
         self.expect(":")?;
         let expressed = self.nested(Self::ty)?;
         let per_axis = self.eat(":");
-        let bits = storage.strip_prefix(['i', 'u']).and_then(|bits| bits.parse().ok());
+        let bits = storage.trim_start_matches(['s', 'u', 'i']).parse().ok();
         let (Some(storage_bits @ 1..=32), false) = (bits, self.at("{")) else {
             self.position = start;
             return Ok(None);
@@ -154,7 +154,7 @@ impl Parser<'_> {
             None => vec![self.scale_and_zero_point()?],
         };
         self.expect(">")?;
-        let signed = storage.starts_with('i');
+        let signed = !storage.starts_with('u');
         let least = if signed { -(1 << (storage_bits - 1)) } else { 0 };
         let range = range.filter(|&range| range != (least, least + (1 << storage_bits) - 1));
         let ty = QuantizedType { storage_bits, signed, range, expressed, axis, parameters };

@@ -141,9 +141,7 @@ impl Namer<'_> {
             let word = dialect::result_name(self.module, op);
             let groups = match &word {
                 Some(word) => Some(vec![(word.as_str(), rest.len())]),
-                None => {
-                    registry::definition(&op.name).and_then(|known| known.result_groups(rest.len()))
-                }
+                None => registry::definition(&op.name).and_then(|known| known.result_groups(op)),
             };
             for (word, count) in groups.into_iter().flatten().filter(|&(_, count)| count > 0) {
                 let stem = self.word(word, words);

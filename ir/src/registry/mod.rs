@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+use crate::Op;
+
 pub(crate) struct Definition {
     pub operands: Count,
     pub results: Count,
@@ -59,14 +61,23 @@ impl Definition {
         self.properties.contains(&name)
     }
 
-    /// The names of `count` results, each with how many results in a row it covers.
-    pub fn result_groups(&self, count: usize) -> Option<Vec<(&'static str, usize)>> {
+    /// The names of the op's results, each with how many results in a row it covers.
+    pub fn result_groups(&self, op: &Op) -> Option<Vec<(&'static str, usize)>> {
         let names = self.result_names.split_ascii_whitespace();
-        let variadic = self.result_names.matches('*').count();
-        let shared = count.checked_sub(names.clone().count() - variadic)?;
-        let share = shared.checked_div(variadic).unwrap_or(0);
-        let group = |name: &'static str| name.strip_suffix('*').map_or((name, 1), |n| (n, share));
-        (share * variadic == shared).then(|| names.map(group).collect())
+        let sizes: Vec<usize> = match op.attribute("resultSegmentSizes") {
+            Some(sizes) => sizes.to_ints()?.into_iter().map(|size| size as usize).collect(),
+            // The variadic groups share alike what the others leave.
+            None => {
+                let variadic = self.result_names.matches('*').count();
+                let left = op.results.len().checked_sub(names.clone().count() - variadic)?;
+                let size = |name: &str| if name.ends_with('*') { left / variadic } else { 1 };
+                names.clone().map(size).collect()
+            }
+        };
+        let groups: Vec<_> = names.map(|name| name.trim_end_matches('*')).zip(sizes).collect();
+        let total =
+            groups.iter().try_fold(0, |total: usize, (_, size)| total.checked_add(*size))?;
+        (total == op.results.len()).then_some(groups)
     }
 }
 

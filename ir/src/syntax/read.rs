@@ -115,7 +115,7 @@ fn is_next(parser: &mut Parser, syntax: Syntax) -> bool {
         [Piece::Operand | Piece::Operands, ..] => parser.at_operand(),
         [Piece::Attr(_, style), ..] => style.is_next(parser),
         [Piece::Signature, ..] => parser.at("("),
-        [Piece::Region(_), ..] => parser.at("{"),
+        [Piece::Region(_), ..] => parser.at_brace(),
         _ => false,
     }
 }
