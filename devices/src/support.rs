@@ -62,11 +62,17 @@ impl Needs {
         self.binding = self.binding.max(bytes);
     }
 
+    /// Adds what it takes to have a node's value.
+    pub fn read(&mut self, graph: &Graph, id: NodeId, sizes: &Sizes) {
+        let ty = &graph[graph.stored(id)].ty;
+        self.hold(ty.dtype, ty.elements().size(sizes));
+    }
+
     /// Adds what it takes to compute a node.
     pub fn compute(&mut self, graph: &Graph, id: NodeId, sizes: &Sizes) {
         let node = &graph[id];
         for &value in node.operands.iter().chain([&id]) {
-            self.hold(graph[value].ty.dtype, graph.stored_elements(value, sizes));
+            self.read(graph, value, sizes);
         }
         let computed_with = match node.prim {
             _ if graph.is_known(id) => return,

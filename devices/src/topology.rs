@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use devplace_diagnostic::{Diagnostic, Span};
 
-use crate::{Device, DeviceName, Link, MalformedName};
+use crate::{Device, DeviceName, Link, MalformedName, Needs, Refusal};
 
 const MAX_DEVICES: usize = 4096;
 
@@ -51,6 +51,11 @@ impl Topology {
     /// The CPU that inputs arrive on and outputs return to.
     pub fn host(&self) -> Option<DeviceId> {
         self.ids().find(|&id| !self[id].is_accelerator())
+    }
+
+    /// The first device that cannot meet `needs`, and why.
+    pub fn first_refusal(&self, needs: &Needs) -> Option<(DeviceId, Refusal)> {
+        self.ids().find_map(|id| Some((id, self[id].supports(needs).err()?)))
     }
 
     pub fn link(&self, a: DeviceId, b: DeviceId) -> Link {

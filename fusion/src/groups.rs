@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use devplace_prim::{Graph, Node, NodeId, Prim};
+use devplace_tensor::Scalar;
 
 /// Bounds the size of shaders, and the depth of recursion over a formula.
 const MAX_NODES: usize = 48;
@@ -123,10 +124,8 @@ fn buffers_read(graph: &Graph, node: &Node) -> impl Iterator<Item = NodeId> {
 }
 
 /// The one value of a node that is a constant scalar or a broadcast of one.
-pub(crate) fn literal(graph: &Graph, id: NodeId) -> Option<devplace_tensor::Scalar> {
-    let source =
-        if let Prim::Broadcast { .. } = graph[id].prim { graph[id].operands[0] } else { id };
-    match &graph[source].prim {
+pub(crate) fn literal(graph: &Graph, id: NodeId) -> Option<Scalar> {
+    match &graph[graph.stored(id)].prim {
         Prim::Constant(tensor) if tensor.len() == 1 => Some(tensor.get(0)),
         _ => None,
     }

@@ -1,1 +1,17 @@
+//! What each source op means, as primitives or as a host op.
+//!
+//! An op is one row in a table and one function. Its shapes, its cost and the devices that can run
+//! it all follow from what that function emits.
 
+mod analysis;
+mod context;
+mod program;
+mod resource;
+mod rules;
+mod stablehlo;
+mod tf;
+
+pub use analysis::{Action, Analysis, InputShape, Lowered, Value};
+pub use program::{OpIndex, Port, Program, Request, RequestKind, SourceOp, ValueIndex, ValueInfo};
+pub use resource::{Resource, ResourceId, ResourceKind, Variable};
+pub use rules::supported_ops;

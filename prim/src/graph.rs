@@ -6,7 +6,7 @@ use std::ops::Index;
 
 use devplace_tensor::{DType, Tensor, shape_text};
 
-use crate::{Dim, Guard, Prim, ShapeError};
+use crate::{Dim, Guard, Prim, ShapeError, Sizes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(u32);
@@ -30,6 +30,10 @@ impl TensorType {
 
     pub fn elements(&self) -> Dim {
         Dim::product(&self.shape)
+    }
+
+    pub fn bytes(&self, sizes: &Sizes) -> u64 {
+        (self.elements().size(sizes) as u64).saturating_mul(self.dtype.size() as u64)
     }
 
     pub fn static_shape(&self) -> Option<Vec<usize>> {
@@ -127,15 +131,14 @@ impl Graph {
         NodeId(self.nodes.len() as u32 - 1)
     }
 
+    /// The node that has to be in memory for this one to be read: a broadcast is never stored.
+    pub fn stored(&self, node: NodeId) -> NodeId {
+        if let Prim::Broadcast { .. } = self[node].prim { self[node].operands[0] } else { node }
+    }
+
     /// Whether every device can have this value without being sent it during a call.
     pub fn is_known(&self, node: NodeId) -> bool {
-        match self[node].prim {
-            Prim::Constant(_) | Prim::Sizes(_) => true,
-            Prim::Broadcast { .. } => {
-                matches!(self[self[node].operands[0]].prim, Prim::Constant(_) | Prim::Sizes(_))
-            }
-            _ => false,
-        }
+        matches!(self[self.stored(node)].prim, Prim::Constant(_) | Prim::Sizes(_))
     }
 
     /// The nodes that `subgraph` has to compute, operands first.

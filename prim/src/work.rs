@@ -30,20 +30,13 @@ impl Prim {
 }
 
 impl Graph {
-    /// The elements that have to be in memory for a node to be read: a broadcast is never stored.
-    pub fn stored_elements(&self, id: NodeId, sizes: &Sizes) -> usize {
-        let node = &self[id];
-        let stored = if let Prim::Broadcast { .. } = node.prim { node.operands[0] } else { id };
-        self[stored].ty.elements().size(sizes)
-    }
-
     /// The work of a node that is fused with no other.
     pub fn work(&self, id: NodeId, sizes: &Sizes) -> Work {
         let node = &self[id];
         if node.operands.is_empty() || node.prim.is_view() {
             return Work::default();
         }
-        let bytes = |id| self.stored_elements(id, sizes) as f64 * self[id].ty.dtype.size() as f64;
+        let bytes = |id| self[self.stored(id)].ty.bytes(sizes) as f64;
         let read = match node.prim {
             Prim::Take { .. } => bytes(id),
             _ => node.operands.iter().copied().map(bytes).sum(),

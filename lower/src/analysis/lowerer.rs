@@ -1,0 +1,215 @@
+//! The walk that applies each op's lowering in turn.
+
+use devplace_devices::DeviceName;
+use devplace_diagnostic::Diagnostic;
+use devplace_ir::{Module, Type};
+use devplace_prim::{Dim, Graph, Sizes, Symbol, TensorType};
+use devplace_tensor::{MAX_RANK, shape_text};
+
+use super::{Action, Analysis, InputShape, Lowered, Value, declared};
+use crate::context::{Context, Effects, Failure};
+use crate::resource::{Identity, Registry};
+use crate::rules::{Lowering, lowering_of};
+use crate::{Port, Program, Resource, ResourceKind, SourceOp, ValueIndex};
+
+struct Lowerer<'a> {
+    module: &'a Module,
+    program: &'a Program,
+    graph: Graph,
+    sizes: Sizes,
+    assumed: Vec<(Symbol, ValueIndex, usize)>,
+    registry: Registry,
+    obstacles: Vec<Diagnostic>,
+    values: Vec<Value>,
+}
+
+pub(super) fn lower(
+    module: &Module,
+    program: Program,
+    shapes: &[InputShape],
+    fold: bool,
+) -> Result<Analysis, Diagnostic> {
+    let mut lowerer = Lowerer {
+        module,
+        program: &program,
+        graph: if fold { Graph::folding() } else { Graph::default() },
+        sizes: Sizes::default(),
+        assumed: vec![],
+        registry: Registry::default(),
+        obstacles: vec![],
+        values: vec![Value::Unknown; program.values.len()],
+    };
+    for (port, shape) in program.inputs.iter().zip(shapes) {
+        lowerer.values[port.value.0] = lowerer.input(port, shape.as_deref())?;
+    }
+    let lowered = program.ops.iter().map(|op| lowerer.op(op)).collect::<Result<_, _>>()?;
+    if let Some(initialiser) = program.initialiser {
+        let obstacle = Diagnostic::new("devplace cannot run a saved model's initialisers");
+        lowerer.obstacles.push(obstacle.at(&module[initialiser].span));
+    }
+    let is_lost = |port: &&Port| lowerer.values[port.value.0].node().is_none();
+    if let Some(port) =
+        program.outputs.iter().find(is_lost).filter(|_| lowerer.obstacles.is_empty())
+    {
+        let obstacle =
+            Diagnostic::new(format!("output `{}` has no value that a file can hold", port.name()));
+        lowerer.obstacles.push(obstacle.at(&program.span));
+    }
+    let Lowerer { graph, sizes, assumed, registry, obstacles, values, .. } = lowerer;
+    Ok(Analysis {
+        program,
+        graph,
+        sizes,
+        assumed,
+        resources: registry.resources,
+        obstacles,
+        values,
+        lowered,
+    })
+}
+
+pub(super) fn with_operands(
+    error: Diagnostic,
+    types: impl Iterator<Item = TensorType>,
+) -> Diagnostic {
+    let types: Vec<String> = types.take(8).map(|ty| ty.to_string()).collect();
+    if types.is_empty() {
+        error
+    } else {
+        error.note(format!("its operands are: {}", types.join(", ")))
+    }
+}
+
+impl Lowerer<'_> {
+    fn input(&mut self, port: &Port, given: Option<&[usize]>) -> Result<Value, Diagnostic> {
+        let ty = &self.program[port.value].declared;
+        let (name, span) = (port.name(), &self.program.span);
+        if let (Some(given), (_, Some(shape))) = (given, declared::parts(ty)) {
+            let fits = |(size, declared): (&usize, &Option<u64>)| {
+                declared.is_none_or(|n| n == *size as u64)
+            };
+            if given.len() != shape.len() || !given.iter().zip(&shape).all(fits) {
+                let message = format!("input `{name}` has the shape {}", shape_text(given));
+                return Err(Diagnostic::new(message).label(span, format!("this takes it as {ty}")));
+            }
+        }
+        let value = self.unseen(port.value, given);
+        if value == Value::Unknown {
+            let obstacle = Diagnostic::new(format!("devplace cannot take input `{name}` as {ty}"));
+            self.obstacles.push(obstacle.at(span));
+        }
+        Ok(value)
+    }
+
+    /// A value that nothing in the graph computes, as it is declared.
+    fn unseen(&mut self, value: ValueIndex, given: Option<&[usize]>) -> Value {
+        let (dtype, shape) = declared::parts(&self.program[value].declared);
+        let shape = shape.or(given.map(|given| vec![None; given.len()]));
+        let Some((dtype, shape)) = dtype.zip(shape.filter(|shape| shape.len() <= MAX_RANK)) else {
+            return Value::Unknown;
+        };
+        let mut dim = |(axis, size): (usize, Option<u64>)| {
+            size.map_or_else(
+                || self.symbol(value, axis, given.map(|given| given[axis])),
+                declared::dim,
+            )
+        };
+        let shape = shape.into_iter().enumerate().map(&mut dim).collect();
+        Value::Tensor(self.graph.input(TensorType { dtype, shape }))
+    }
+
+    fn symbol(&mut self, value: ValueIndex, axis: usize, given: Option<usize>) -> Dim {
+        let symbol = Symbol(self.sizes.0.len());
+        self.sizes.0.push(given.unwrap_or(1));
+        if given.is_none() {
+            self.assumed.push((symbol, value, axis));
+        }
+        symbol.into()
+    }
+
+    fn op(&mut self, op: &SourceOp) -> Result<Lowered, Diagnostic> {
+        let (first_node, first_guard) = (self.graph.node_count(), self.graph.guards().len());
+        let operands: Vec<Value> = op.operands.iter().map(|value| self.values[value.0]).collect();
+        let (action, mutates, stored) = match self.apply(op, &operands) {
+            Ok(Effects { action, mutates, stored }) => (action, mutates, stored),
+            Err(Failure::Invalid(why)) => {
+                let types =
+                    operands.iter().filter_map(|value| Some(self.graph[value.node()?].ty.clone()));
+                return Err(with_operands(op.error(why), types));
+            }
+            Err(Failure::Elided) => {
+                let obstacle = op.error("its values were elided when the model was printed");
+                self.give_up(op, Some(obstacle.help("print the model with its constants in full")));
+                (Action::Elided, false, None)
+            }
+            Err(Failure::Unsupported(why)) => {
+                // An op that lacks only its operands' types is not the one to blame.
+                let is_blameless = lowering_of(&op.kind).is_some()
+                    && operands.contains(&Value::Unknown)
+                    && !self.obstacles.is_empty();
+                self.give_up(op, (!is_blameless).then(|| op.error(&why)));
+                (Action::Unlowered(why), true, None)
+            }
+        };
+        let (nodes, guards) =
+            (first_node..self.graph.node_count(), first_guard..self.graph.guards().len());
+        Ok(Lowered { action, mutates, nodes, guards, stored })
+    }
+
+    fn apply(&mut self, op: &SourceOp, operands: &[Value]) -> Result<Effects, Failure> {
+        let lowering = lowering_of(&op.kind)
+            .ok_or_else(|| Failure::Unsupported("devplace has no lowering for this op".into()))?;
+        if operands.contains(&Value::Unknown) {
+            return Err(Failure::Unsupported("the type of an operand is not known".into()));
+        }
+        let declared: Vec<&Type> =
+            op.results.iter().map(|&value| &self.program[value].declared).collect();
+        let mut context = Context {
+            module: self.module,
+            source: op,
+            operands,
+            declared: &declared,
+            graph: &mut self.graph,
+            sizes: &self.sizes,
+            registry: &mut self.registry,
+            effects: Effects { action: Action::Compute, mutates: false, stored: None },
+        };
+        let results = match lowering {
+            Lowering::One(lower) => vec![Value::Tensor(lower(&mut context)?)],
+            Lowering::Many(lower) => lower(&mut context)?,
+        };
+        let effects = context.effects;
+        if results.len() != declared.len() {
+            return Err(Failure::Invalid(format!(
+                "it has {} results, not {}",
+                results.len(),
+                declared.len()
+            )));
+        }
+        for ((result, declared), value) in results.into_iter().zip(declared).zip(&op.results) {
+            if let Value::Tensor(node) = result {
+                declared::require(&mut self.graph, node, declared)?;
+            }
+            self.values[value.0] = result;
+        }
+        Ok(effects)
+    }
+
+    /// Leaves an op's results as they are declared.
+    fn give_up(&mut self, op: &SourceOp, obstacle: Option<Diagnostic>) {
+        self.obstacles.extend(obstacle);
+        for &result in &op.results {
+            self.values[result.0] = match self.program[result].declared.element() {
+                Type::Resource(_) => {
+                    let resource = Resource { name: op.name.clone(), kind: ResourceKind::Opaque };
+                    Value::Resource(self.registry.find_or_add(
+                        Identity::Result(result),
+                        DeviceName::default(),
+                        resource,
+                    ))
+                }
+                _ => self.unseen(result, None),
+            };
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Lowers a whole program into one graph of primitives, and keeps what each op became.
+
+mod declared;
+mod lowerer;
+
+use std::ops::{Index, Range};
+
+use devplace_devices::{Capabilities, Needs};
+use devplace_diagnostic::Diagnostic;
+use devplace_host::HostOp;
+use devplace_ir::Module;
+use devplace_prim::{Graph, NodeId, Sizes, Symbol, TensorType, Work};
+
+use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, ValueIndex};
+
+/// An input's sizes, where a file or the user has given them.
+pub type InputShape = Option<Vec<usize>>;
+
+pub struct Analysis {
+    pub program: Program,
+    pub graph: Graph,
+    /// The sizes that costs and support are worked out for.
+    pub sizes: Sizes,
+    /// The symbols whose sizes nothing gave, with the value and the axis of each.
+    pub assumed: Vec<(Symbol, ValueIndex, usize)>,
+    pub resources: Vec<Resource>,
+    /// Why the program can be placed but not run.
+    pub obstacles: Vec<Diagnostic>,
+    values: Vec<Value>,
+    lowered: Vec<Lowered>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Tensor(NodeId),
+    Resource(ResourceId),
+    /// Its rank is unknown, or its type is one that devplace does not compute with.
+    Unknown,
+}
+
+/// What one op became.
+pub struct Lowered {
+    pub action: Action,
+    /// Whether it changes a resource among its operands.
+    pub mutates: bool,
+    nodes: Range<usize>,
+    guards: Range<usize>,
+    /// The value that it stores in a variable.
+    stored: Option<NodeId>,
+}
+
+pub enum Action {
+    /// Its primitives say it all.
+    Compute,
+    /// Runs after its primitives.
+    Host { op: HostOp, operands: Vec<NodeId>, result: Option<NodeId> },
+    /// A constant whose values are not in the file.
+    Elided,
+    /// It keeps its declared types. The text says why it has no lowering.
+    Unlowered(String),
+}
+
+impl Value {
+    pub fn node(self) -> Option<NodeId> {
+        if let Self::Tensor(node) = self { Some(node) } else { None }
+    }
+
+    pub fn resource(self) -> Option<ResourceId> {
+        if let Self::Resource(id) = self { Some(id) } else { None }
+    }
+}
+
+impl Analysis {
+    /// `shapes` has an entry for each input. Dynamic sizes stay symbolic even where it gives them.
+    pub fn of(
+        module: &Module,
+        program: Program,
+        shapes: &[InputShape],
+        fold: bool,
+    ) -> Result<Self, Diagnostic> {
+        let mut analysis = lowerer::lower(module, program, shapes, fold)?;
+        if analysis.assumed.is_empty() {
+            analysis.check_guards(&analysis.sizes)?;
+        }
+        for &(symbol, ..) in &analysis.assumed {
+            let demanded = analysis
+                .graph
+                .guards()
+                .iter()
+                .find_map(|guard| guard.solve(symbol, &analysis.sizes));
+            analysis.sizes.0[symbol.0] = demanded.unwrap_or(1);
+        }
+        Ok(analysis)
+    }
+
+    /// Finds the first op that these sizes do not suit.
+    pub fn check_guards(&self, sizes: &Sizes) -> Result<(), Diagnostic> {
+        self.program.op_indices().try_for_each(|op| {
+            let mut guards = self.graph.guards()[self[op].guards.clone()].iter();
+            guards.try_for_each(|guard| guard.check(sizes)).map_err(|error| {
+                let operands =
+                    self.program[op].operands.iter().filter_map(|&value| self[value].node());
+                let types = operands.map(|node| concrete(&self.graph[node].ty, sizes));
+                lowerer::with_operands(self.program[op].error(error), types)
+            })
+        })
+    }
+
+    /// The nodes that an op added to the graph.
+    pub fn nodes(&self, op: OpIndex) -> impl Iterator<Item = NodeId> + use<> {
+        self.graph.nodes_from(self[op].nodes.start).take(self[op].nodes.len())
+    }
+
+    /// The op that added a node. An input of the program has none.
+    pub fn origin(&self, node: NodeId) -> Option<OpIndex> {
+        let op = self.lowered.partition_point(|lowered| lowered.nodes.end <= node.index());
+        self.lowered.get(op)?.nodes.contains(&node.index()).then_some(OpIndex(op))
+    }
+
+    /// The nodes whose elements an op uses, and not merely their shapes.
+    pub fn nodes_read(&self, op: OpIndex) -> Vec<NodeId> {
+        let source = &self.program[op];
+        let mut read: Vec<NodeId> = match &self[op].action {
+            Action::Host { operands, .. } => operands.clone(),
+            Action::Unlowered(_) => source.reads().filter_map(|value| self[value].node()).collect(),
+            Action::Compute | Action::Elided => vec![],
+        };
+        read.extend(self.nodes(op).flat_map(|node| &self.graph[node].operands));
+        read.extend(source.results.iter().filter_map(|&value| self[value].node()));
+        read.extend(self[op].stored);
+        read.sort_unstable();
+        read.dedup();
+        read
+    }
+
+    /// The resources among an op's operands and results.
+    pub fn resources_of(&self, op: OpIndex) -> impl Iterator<Item = ResourceId> {
+        let source = &self.program[op];
+        source
+            .reads()
+            .chain(source.results.iter().copied())
+            .filter_map(|value| self[value].resource())
+    }
+
+    /// Whether a device can have the value without being sent it during a call.
+    pub fn is_known(&self, value: ValueIndex) -> bool {
+        self[value].node().is_some_and(|node| {
+            let is_elided = |op: OpIndex| matches!(self[op].action, Action::Elided);
+            self.graph.is_known(node) || self.origin(node).is_some_and(is_elided)
+        })
+    }
+
+    /// The memory that a node's value takes.
+    pub fn bytes(&self, node: NodeId) -> u64 {
+        self.graph[self.graph.stored(node)].ty.bytes(&self.sizes)
+    }
+
+    pub fn work(&self, op: OpIndex) -> Work {
+        let of_primitives = self.nodes(op).map(|node| self.graph.work(node, &self.sizes));
+        let on_host = match &self[op].action {
+            Action::Host { operands, result, .. } => {
+                operands.iter().chain(result).map(|&node| self.bytes(node) as f64).sum()
+            }
+            _ => 0.0,
+        };
+        of_primitives.chain([Work { operations: 0.0, bytes: on_host }]).sum()
+    }
+
+    pub fn needs(&self, op: OpIndex) -> Needs {
+        let mut needs = Needs::default();
+        self.nodes(op).for_each(|node| needs.compute(&self.graph, node, &self.sizes));
+        for node in self.nodes_read(op) {
+            needs.read(&self.graph, node, &self.sizes);
+        }
+        let source = &self.program[op];
+        let values = source.reads().chain(source.results.iter().copied());
+        for value in values.filter(|&value| self[value] == Value::Unknown) {
+            self.program[value].declared.dtype().into_iter().for_each(|dtype| needs.hold(dtype, 0));
+        }
+        let is_table =
+            |id: ResourceId| matches!(self.resources[id.0].kind, ResourceKind::Table { .. });
+        if self.resources_of(op).any(is_table) {
+            needs.capabilities |= Capabilities::TABLES;
+        }
+        if let Action::Host { op: HostOp::Expect(_) | HostOp::Assert, .. } = self[op].action {
+            needs.capabilities |= Capabilities::ASSERTIONS;
+        }
+        needs
+    }
+}
+
+fn concrete(ty: &TensorType, sizes: &Sizes) -> TensorType {
+    TensorType {
+        dtype: ty.dtype,
+        shape: ty.shape.iter().map(|dim| dim.value(sizes).into()).collect(),
+    }
+}
+
+impl Index<OpIndex> for Analysis {
+    type Output = Lowered;
+
+    fn index(&self, op: OpIndex) -> &Lowered {
+        &self.lowered[op.0]
+    }
+}
+
+impl Index<ValueIndex> for Analysis {
+    type Output = Value;
+
+    fn index(&self, value: ValueIndex) -> &Value {
+        &self.values[value.0]
+    }
+}

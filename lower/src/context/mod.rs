@@ -1,0 +1,189 @@
+//! What a lowering sees of its op, and the helpers that it builds with.
+//!
+//! Nothing about an op is trusted: a missing operand or a bad attribute is an error, not a panic.
+
+mod arithmetic;
+mod attributes;
+mod layout;
+mod linear;
+
+use devplace_host::HostOp;
+use devplace_ir::{ElementsData, Module, Type};
+use devplace_prim::{Dim, Graph, NodeId, Prim, ShapeError, Sizes, TensorType};
+use devplace_tensor::DType;
+
+pub(crate) use linear::{ConvAxes, Padding, window_axis};
+
+use crate::resource::Registry;
+use crate::{Action, SourceOp, Value};
+
+/// Each text is a clause about the op.
+pub(crate) enum Failure {
+    /// The model is wrong.
+    Invalid(String),
+    /// The model may be right, but devplace cannot execute this op.
+    Unsupported(String),
+    Elided,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+impl From<ShapeError> for Failure {
+    fn from(error: ShapeError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+pub(crate) fn invalid<T>(why: impl Into<String>) -> Result<T> {
+    Err(Failure::Invalid(why.into()))
+}
+
+/// `case` continues "devplace cannot execute it ".
+pub(crate) fn unsupported<T>(case: impl std::fmt::Display) -> Result<T> {
+    Err(Failure::Unsupported(format!("devplace cannot execute it {case}")))
+}
+
+/// What an op does beside computing its results.
+pub(crate) struct Effects {
+    pub action: Action,
+    pub mutates: bool,
+    pub stored: Option<NodeId>,
+}
+
+pub(crate) struct Context<'a> {
+    pub module: &'a Module,
+    pub source: &'a SourceOp,
+    pub operands: &'a [Value],
+    /// The results' types.
+    pub declared: &'a [&'a Type],
+    pub graph: &'a mut Graph,
+    pub sizes: &'a Sizes,
+    pub registry: &'a mut Registry,
+    pub effects: Effects,
+}
+
+impl Context<'_> {
+    /// The operands, which must be `N` tensors.
+    pub fn tensors<const N: usize>(&self) -> Result<[NodeId; N]> {
+        self.tensors_from(0)
+    }
+
+    /// The operands from `first` on, which must be `N` tensors.
+    pub fn tensors_from<const N: usize>(&self, first: usize) -> Result<[NodeId; N]> {
+        let given = self.operands.len();
+        let tensors = self.variadic_from(first)?.try_into();
+        tensors.or_else(|_| invalid(format!("it takes {} operands, not {given}", first + N)))
+    }
+
+    /// The operands, which must be one tensor or more.
+    pub fn variadic(&self) -> Result<Vec<NodeId>> {
+        if self.operands.is_empty() { invalid("it has no operands") } else { self.variadic_from(0) }
+    }
+
+    fn variadic_from(&self, first: usize) -> Result<Vec<NodeId>> {
+        let tensors = self.operands.iter().skip(first).map(|operand| operand.node());
+        tensors.collect::<Option<_>>().map_or_else(|| unsupported("on resources"), Ok)
+    }
+
+    pub fn add(&mut self, prim: Prim, operands: &[NodeId]) -> Result<NodeId> {
+        Ok(self.graph.add(prim, operands)?)
+    }
+
+    pub fn dtype(&self, x: NodeId) -> DType {
+        self.graph[x].ty.dtype
+    }
+
+    pub fn shape(&self, x: NodeId) -> Vec<Dim> {
+        self.graph[x].ty.shape.clone()
+    }
+
+    pub fn rank(&self, x: NodeId) -> usize {
+        self.graph[x].ty.shape.len()
+    }
+
+    /// The sizes of a tensor that must have rank `N`.
+    pub fn dims<const N: usize>(&self, x: NodeId) -> Result<[Dim; N]> {
+        self.shape(x)
+            .try_into()
+            .or_else(|_| invalid(format!("it needs rank {N}, not {}", self.graph[x].ty)))
+    }
+
+    pub fn require_dtype(&self, x: NodeId, dtype: DType) -> Result<()> {
+        match self.dtype(x) {
+            own if own == dtype => Ok(()),
+            own => invalid(format!("it needs {dtype}, not {own}")),
+        }
+    }
+
+    /// The element type that the first result is declared with.
+    pub fn result_dtype(&self) -> Result<DType> {
+        let Some(declared) = self.declared.first() else { return invalid("it has no result") };
+        declared.dtype().map_or_else(|| unsupported(format!("for {}", declared.element())), Ok)
+    }
+
+    /// The sizes that the first result is declared with.
+    pub fn result_shape(&self) -> Result<Vec<Dim>> {
+        let shape = self.declared.first().and_then(|ty| ty.as_tensor()?.shape.as_ref());
+        let size = |size: &Option<u64>| Some(Dim::from(usize::try_from((*size)?).ok()?));
+        let shape = shape.and_then(|shape| shape.iter().map(size).collect());
+        shape.map_or_else(|| unsupported("without a static result shape"), Ok)
+    }
+
+    /// The integers in an operand that says how to do the op.
+    pub fn contents(&self, x: NodeId) -> Result<Vec<Dim>> {
+        self.graph
+            .contents(x)
+            .map_or_else(|| unsupported("where the data decides a size or an axis"), Ok)
+    }
+
+    pub fn static_contents(&mut self, x: NodeId) -> Result<Vec<i64>> {
+        self.contents(x)?.iter().map(|dim| self.fix(dim)).collect()
+    }
+
+    pub fn static_int(&mut self, x: NodeId) -> Result<i64> {
+        match self.static_contents(x)?[..] {
+            [only] => Ok(only),
+            _ => invalid(format!("it needs one integer, not {}", self.graph[x].ty)),
+        }
+    }
+
+    /// Holds a size to its present value, for an op that cannot be lowered without knowing it.
+    pub fn fix(&mut self, size: &Dim) -> Result<i64> {
+        let value = size.value(self.sizes);
+        self.graph.require_equal(size, &value.into(), "it was compiled for one size")?;
+        Ok(value)
+    }
+
+    pub fn fix_size(&mut self, size: &Dim) -> Result<usize> {
+        Ok(self.fix(size)?.try_into().unwrap_or(0))
+    }
+
+    /// The constant in the attribute `value`.
+    pub fn constant(&mut self) -> Result<NodeId> {
+        let Some(elements) = self.attribute("value").and_then(|value| value.as_elements()) else {
+            return unsupported("unless its `value` is dense");
+        };
+        if elements.data == ElementsData::Elided {
+            return Err(Failure::Elided);
+        }
+        let Some(tensor) = elements.to_tensor() else {
+            return unsupported(format!("for {}", elements.ty.element()));
+        };
+        let stored = self.graph.constant(tensor);
+        let shape: Vec<Dim> = elements.shape().into_iter().map(Dim::from).collect();
+        self.broadcast_to(stored, &shape)
+    }
+
+    /// Makes this op a host op with a result of type `ty`.
+    pub fn on_host(&mut self, op: HostOp, operands: Vec<NodeId>, ty: TensorType) -> NodeId {
+        let result = self.graph.input(ty);
+        self.effects.action = Action::Host { op, operands, result: Some(result) };
+        result
+    }
+
+    /// Makes this op a host op with no result.
+    pub fn effect_on_host(&mut self, op: HostOp, operands: Vec<NodeId>) -> Vec<Value> {
+        self.effects.action = Action::Host { op, operands, result: None };
+        vec![]
+    }
+}

@@ -1,0 +1,48 @@
+//! The table of every op that has a lowering.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use devplace_prim::NodeId;
+
+use crate::context::{Context, Result};
+use crate::{Value, stablehlo, tf};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Lowering {
+    One(fn(&mut Context) -> Result<NodeId>),
+    Many(fn(&mut Context) -> Result<Vec<Value>>),
+}
+
+pub(crate) type Rule = (&'static str, Lowering);
+
+/// An op whose result is one tensor.
+pub(crate) const fn one(name: &'static str, lower: fn(&mut Context) -> Result<NodeId>) -> Rule {
+    (name, Lowering::One(lower))
+}
+
+/// An op with any other results.
+pub(crate) const fn many(
+    name: &'static str,
+    lower: fn(&mut Context) -> Result<Vec<Value>>,
+) -> Rule {
+    (name, Lowering::Many(lower))
+}
+
+static RULES: LazyLock<HashMap<&str, Lowering>> = LazyLock::new(|| {
+    tf::RULES.iter().chain(stablehlo::RULES).flat_map(|rules| rules.iter().copied()).collect()
+});
+
+/// MHLO's ops mean what their StableHLO namesakes do.
+pub(crate) fn canonical_name(kind: &str) -> String {
+    kind.strip_prefix("mhlo.").map_or_else(|| kind.into(), |name| format!("stablehlo.{name}"))
+}
+
+pub(crate) fn lowering_of(kind: &str) -> Option<Lowering> {
+    RULES.get(&*canonical_name(kind)).copied()
+}
+
+/// The names of the ops that devplace can execute, in no order.
+pub fn supported_ops() -> impl Iterator<Item = &'static str> {
+    RULES.keys().copied()
+}

@@ -1,0 +1,75 @@
+//! TensorFlow's ops, with the results and the errors of its CPU kernels.
+
+mod activations;
+mod layers;
+mod math;
+mod reductions;
+mod shapes;
+mod slices;
+mod tables;
+mod text;
+mod variables;
+
+use devplace_prim::{Dim, NodeId};
+
+use crate::context::{Context, Result, invalid};
+use crate::resource::Identity;
+use crate::rules::Rule;
+use crate::{Resource, ResourceKind, Value};
+
+pub(crate) const RULES: &[&[Rule]] = &[
+    activations::RULES,
+    layers::RULES,
+    math::RULES,
+    reductions::RULES,
+    shapes::RULES,
+    slices::RULES,
+    tables::RULES,
+    text::RULES,
+    variables::RULES,
+];
+
+/// TensorFlow gives this name to a resource that is to have none.
+const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+/// An axis among `rank`, where a negative one counts from the end.
+fn axis_in(axis: i64, rank: usize) -> Result<usize> {
+    let from_start = if axis < 0 { axis + rank as i64 } else { axis };
+    match usize::try_from(from_start) {
+        Ok(axis) if axis < rank => Ok(axis),
+        _ => invalid(format!("axis {axis} is out of range for rank {rank}")),
+    }
+}
+
+/// The axis that the operand `axis` holds.
+fn axis_operand(cx: &mut Context, axis: NodeId, rank: usize) -> Result<usize> {
+    axis_in(cx.static_int(axis)?, rank)
+}
+
+/// The integers in `list`, which has `each` of them for every axis of `x`.
+fn for_each_axis(cx: &Context, list: NodeId, x: NodeId, each: usize) -> Result<Vec<Dim>> {
+    let (list, needed) = (cx.contents(list)?, each * cx.rank(x));
+    if list.len() == needed {
+        Ok(list)
+    } else {
+        invalid(format!("it needs {needed} integers, not {}", list.len()))
+    }
+}
+
+/// The handle of the resource that this op names.
+fn handle(cx: &mut Context, kind: ResourceKind) -> Result<Value> {
+    let (name, identity) = match cx.or("shared_name", "")? {
+        "" | ANONYMOUS => (cx.source.name.clone(), Identity::Private(cx.source.id)),
+        name => {
+            let container = cx.or("container", "")?.into();
+            let is_table = matches!(kind, ResourceKind::Table { .. });
+            (name.into(), Identity::Shared { container, name: name.into(), is_table })
+        }
+    };
+    let device = cx.source.request.as_ref().and_then(|request| request.device.clone().ok());
+    Ok(Value::Resource(cx.registry.find_or_add(
+        identity,
+        device.unwrap_or_default(),
+        Resource { name, kind },
+    )))
+}

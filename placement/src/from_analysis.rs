@@ -1,0 +1,188 @@
+//! Builds the op graph of a lowered program. Ops and values keep their numbers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use devplace_lower::{Action, Analysis, OpIndex, ResourceKind, ValueIndex};
+
+use crate::{Edge, Op, OpGraph, OpId, Role, Tie, TieKind, Value};
+
+/// The ops that have touched a resource so far.
+struct History {
+    owner: OpId,
+    name: Arc<str>,
+    last_change: Option<OpId>,
+    reads_since: Vec<OpId>,
+}
+
+fn id(op: OpIndex) -> OpId {
+    OpId::new(op.0)
+}
+
+impl OpGraph {
+    pub fn of(analysis: &Analysis) -> Self {
+        let mut graph = Self { values: values(analysis), ..Self::default() };
+        for op in analysis.program.op_indices() {
+            graph.add_op(analysis, op);
+        }
+        graph.add_resources(analysis);
+        graph.add_classes(analysis);
+        graph
+    }
+
+    fn add_op(&mut self, analysis: &Analysis, index: OpIndex) {
+        let source = &analysis.program[index];
+        let op = self.ops.add_node(Op {
+            name: source.name.clone(),
+            kind: source.kind.clone(),
+            function: source.function.clone(),
+            span: source.span.clone(),
+            request: source.request.clone(),
+            launch: source.launch,
+            role: self.role(analysis, index),
+            needs: analysis.needs(index),
+            work: analysis.work(index),
+            resident_bytes: 0,
+        });
+        let nodes_read = analysis.nodes_read(index);
+        for value in source.reads() {
+            let is_read = match analysis[value] {
+                devplace_lower::Value::Tensor(node) => nodes_read.binary_search(&node).is_ok(),
+                devplace_lower::Value::Resource(_) => false,
+                devplace_lower::Value::Unknown => true,
+            };
+            let Value { producer, readers, .. } = &mut self.values[value.0];
+            if is_read && readers.last() != Some(&op) {
+                readers.push(op);
+            }
+            if let Some(producer) = *producer {
+                let is_sent = is_read && !analysis.is_known(value);
+                self.ops.add_edge(
+                    producer,
+                    op,
+                    if is_sent { Edge::Data(value.0) } else { Edge::Known(value.0) },
+                );
+            }
+        }
+        for &earlier in &source.after {
+            self.ops.add_edge(id(earlier), op, Edge::Control);
+        }
+    }
+
+    fn role(&self, analysis: &Analysis, op: OpIndex) -> Role {
+        let source = &analysis.program[op];
+        let is_known = |&value: &ValueIndex| analysis.is_known(value);
+        let is_integer = |&value: &ValueIndex| {
+            analysis.program[value].declared.dtype().is_some_and(|dtype| dtype.is_integer())
+        };
+        let gives_sizes = |value: ValueIndex| match self.values[value.0].producer {
+            Some(producer) if self[producer].role == Role::Shapes => true,
+            _ => !analysis.is_known(value),
+        };
+        match &analysis[op].action {
+            Action::Unlowered(why) => Role::Unlowered(why.clone()),
+            _ if source.results.is_empty() || !source.results.iter().all(is_known) => Role::Compute,
+            _ if analysis.resources_of(op).next().is_some() => Role::Compute,
+            _ if source.results.iter().all(is_integer) && source.reads().any(gives_sizes) => {
+                Role::Shapes
+            }
+            _ => Role::Constant,
+        }
+    }
+
+    /// Ties the ops of each resource together, and keeps its changes in the program's order.
+    fn add_resources(&mut self, analysis: &Analysis) {
+        let mut histories = HashMap::new();
+        for index in analysis.program.op_indices() {
+            let op = id(index);
+            for resource in analysis.resources_of(index) {
+                let about = &analysis.resources[resource.0];
+                let history = histories.entry(resource).or_insert_with(|| {
+                    if let ResourceKind::Variable(variable) = &about.kind {
+                        let value = variable.assigned.or(variable.initial);
+                        self.ops[op].resident_bytes += value.map_or(0, |node| analysis.bytes(node));
+                    }
+                    History {
+                        owner: op,
+                        name: about.name.as_str().into(),
+                        last_change: None,
+                        reads_since: vec![],
+                    }
+                });
+                if history.owner != op {
+                    self.ties.push(Tie {
+                        owner: history.owner,
+                        member: op,
+                        kind: TieKind::Resource,
+                        name: history.name.clone(),
+                    });
+                }
+                for earlier in history.record(op, analysis[index].mutates) {
+                    self.ops.add_edge(earlier, op, Edge::Effect);
+                }
+            }
+        }
+    }
+
+    /// Ops that name one class go together, and with the op of that name if there is one.
+    fn add_classes(&mut self, analysis: &Analysis) {
+        let ops = || analysis.program.op_indices().map(|op| (id(op), &analysis.program[op]));
+        let mut owners = HashMap::<&str, OpId>::new();
+        for (member, source) in ops() {
+            source
+                .colocated_with
+                .iter()
+                .for_each(|class| _ = owners.entry(class).or_insert(member));
+        }
+        for (op, source) in ops() {
+            owners.entry(&source.name).and_modify(|owner| *owner = op);
+        }
+        for (member, source) in ops() {
+            for class in
+                source.colocated_with.iter().filter(|class| owners[class.as_str()] != member)
+            {
+                let (owner, name) = (owners[class.as_str()], class.as_str().into());
+                self.ties.push(Tie { owner, member, kind: TieKind::Class, name });
+            }
+        }
+    }
+}
+
+impl History {
+    /// Notes an access, and gives the ops that it has to wait for.
+    fn record(&mut self, op: OpId, changes: bool) -> Vec<OpId> {
+        let mut earlier: Vec<OpId> = self.last_change.into_iter().collect();
+        if changes {
+            earlier.append(&mut self.reads_since);
+            self.last_change = Some(op);
+        } else {
+            self.reads_since.push(op);
+        }
+        earlier.retain(|&earlier| earlier != op);
+        earlier
+    }
+}
+
+fn values(analysis: &Analysis) -> Vec<Value> {
+    let program = &analysis.program;
+    let describe = |index: ValueIndex| {
+        let (node, producer) = (analysis[index].node(), program[index].producer);
+        let stored = node.map(|node| analysis.graph.stored(node));
+        Value {
+            name: producer
+                .map(|(op, result)| format!("{}:{result}", program[op].name))
+                .unwrap_or_default(),
+            bytes: node.map_or(0, |node| match analysis.is_known(index) {
+                true => analysis.bytes(node),
+                false => analysis.graph[node].ty.bytes(&analysis.sizes),
+            }),
+            producer: producer.map(|(op, _)| id(op)),
+            constant: stored.filter(|_| analysis.is_known(index)).map(|node| node.index()),
+            ..Value::default()
+        }
+    };
+    let mut values: Vec<Value> = (0..program.values.len()).map(ValueIndex).map(describe).collect();
+    program.inputs.iter().for_each(|port| values[port.value.0].name = port.name().into());
+    program.outputs.iter().for_each(|port| values[port.value.0].is_output = true);
+    values
+}

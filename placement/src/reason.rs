@@ -1,0 +1,121 @@
+//! Why an op is where it is. Each decision records its cause as it is made.
+
+use devplace_devices::{DeviceId, DeviceName, Refusal, Topology};
+use devplace_lower::RequestKind;
+
+use crate::{OpGraph, OpId, Role, TieKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// Its own request is honoured.
+    Requested,
+    /// Soft placement relaxed its request.
+    Moved(Cause),
+    /// A tie puts it with other ops, of which `decided_by` settled the device.
+    Tied {
+        tie: usize,
+        decided_by: OpId,
+    },
+    Offloaded,
+    /// No accelerator can run it. The refusal is that of the first.
+    Refused(DeviceId, Refusal),
+    NoAccelerator,
+    OnlyShapes,
+    /// A constant goes with its first user.
+    UsedBy(OpId),
+    Unlowered,
+}
+
+/// Why a request cannot be honoured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    UnknownDevice,
+    Refused(DeviceId, Refusal),
+    /// A tie binds it to `rival`, which cannot go there.
+    Tied {
+        tie: usize,
+        rival: OpId,
+    },
+}
+
+impl Reason {
+    /// The word for it in reports.
+    pub fn rule(self, graph: &OpGraph, op: OpId) -> &'static str {
+        match self {
+            Self::Requested if is_launched(graph, op) => "launch",
+            Self::Requested => "annotation",
+            Self::Moved(_) => "soft-placement",
+            Self::Tied { tie, .. } if graph.ties[tie].kind == TieKind::Resource => "resource",
+            Self::Tied { .. } => "colocation",
+            Self::Offloaded => "offload",
+            Self::Refused(..) => "unsupported",
+            Self::NoAccelerator => "no-accelerator",
+            Self::OnlyShapes => "shapes",
+            Self::UsedBy(_) => "constant",
+            Self::Unlowered => "no-lowering",
+        }
+    }
+
+    pub fn text(self, graph: &OpGraph, topology: &Topology, op: OpId) -> String {
+        let text = match self {
+            Self::Requested => asks(graph, op),
+            Self::Moved(cause) => {
+                format!("{}, but {}", asks(graph, op), cause.text(graph, topology))
+            }
+            Self::Tied { tie, decided_by } => format!("it {}", bond(graph, tie, decided_by)),
+            Self::Offloaded => "this is the first listed accelerator that can run it".into(),
+            Self::Refused(device, refusal) => Cause::Refused(device, refusal).text(graph, topology),
+            Self::NoAccelerator => "no accelerator is listed".into(),
+            Self::OnlyShapes => "it only computes shapes".into(),
+            Self::UsedBy(user) => {
+                format!("it is a constant, kept with its user `{}`", graph[user].name)
+            }
+            Self::Unlowered => "nothing asks for it elsewhere".into(),
+        };
+        match &graph[op].role {
+            Role::Unlowered(why) => format!("{text}; {why}"),
+            _ => text,
+        }
+    }
+}
+
+impl Cause {
+    pub(crate) fn text(self, graph: &OpGraph, topology: &Topology) -> String {
+        match self {
+            Self::UnknownDevice => "no such device is listed".into(),
+            Self::Refused(device, refusal) => {
+                format!("{} cannot run it: {refusal}", topology[device].name.short())
+            }
+            Self::Tied { tie, rival } => {
+                format!("it {}, which cannot go there", bond(graph, tie, rival))
+            }
+        }
+    }
+}
+
+fn is_launched(graph: &OpGraph, op: OpId) -> bool {
+    graph[op].request.as_ref().is_some_and(|request| request.kind == RequestKind::Launch)
+}
+
+/// An op's request as a clause.
+pub(crate) fn asks(graph: &OpGraph, op: OpId) -> String {
+    let request = graph[op].request.as_ref();
+    let device = graph[op].requested().map(DeviceName::short);
+    let who = match request.map(|request| request.kind) {
+        Some(RequestKind::Launch) => "its launch region",
+        Some(RequestKind::Call) => "the call that it is in",
+        _ => "it",
+    };
+    format!("{who} asks for {}", device.as_deref().unwrap_or("no device"))
+}
+
+/// What binds an op to `other`, as a predicate.
+pub(crate) fn bond(graph: &OpGraph, tie: usize, other: OpId) -> String {
+    let (tie, other) = (&graph.ties[tie], &graph[other].name);
+    match tie.kind {
+        TieKind::Resource => {
+            format!("uses the resource `{}`, and so shares a device with `{other}`", tie.name)
+        }
+        TieKind::Class => format!("is colocated by `_class` (`loc:@{}`) with `{other}`", tie.name),
+    }
+}
