@@ -7,8 +7,11 @@ use devplace_ir::{Form, parse, print, verify};
 
 const TENSOR: &str = "tensor<8x128xf32>";
 
+/// Makes text whose size is in proportion to the count.
+type Generator = fn(usize) -> String;
+
 fn main() {
-    let kinds: [(&str, fn(usize) -> String); 7] = [
+    let kinds: [(&str, Generator); 7] = [
         ("stablehlo", stablehlo),
         ("tf", tensorflow),
         ("tf_executor", executor),

@@ -158,45 +158,62 @@ impl From<Elements> for Attribute {
     }
 }
 
-/// Named attributes, sorted by name as MLIR keeps them.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Dictionary(Vec<(Arc<str>, Attribute)>);
+/// Named attributes, sorted by name as MLIR keeps them. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Dictionary(Option<Arc<Vec<Entry>>>);
+
+type Entry = (Arc<str>, Attribute);
 
 impl Dictionary {
     pub fn get(&self, name: &str) -> Option<&Attribute> {
-        self.position(name).ok().map(|position| &self.0[position].1)
+        self.position(name).ok().map(|position| &self.entries()[position].1)
     }
 
     /// Returns the attribute that had this name, if one did.
     pub fn insert(&mut self, name: impl Into<Arc<str>>, value: Attribute) -> Option<Attribute> {
         let name = name.into();
         match self.position(&name) {
-            Ok(position) => Some(std::mem::replace(&mut self.0[position].1, value)),
+            Ok(position) => Some(std::mem::replace(&mut self.entries_mut()[position].1, value)),
             Err(position) => {
-                self.0.insert(position, (name, value));
+                self.entries_mut().insert(position, (name, value));
                 None
             }
         }
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Attribute> {
-        self.position(name).ok().map(|position| self.0.remove(position).1)
+        self.position(name).ok().map(|position| self.entries_mut().remove(position).1)
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.entries().len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries().is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Attribute)> + Clone {
-        self.0.iter().map(|(name, value)| (&**name, value))
+        self.entries().iter().map(|(name, value)| (&**name, value))
     }
 
     fn position(&self, name: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(key, _)| (**key).cmp(name))
+        self.entries().binary_search_by(|(key, _)| (**key).cmp(name))
+    }
+
+    fn entries(&self) -> &[Entry] {
+        self.0.as_ref().map_or(&[], |entries| entries)
+    }
+
+    fn entries_mut(&mut self) -> &mut Vec<Entry> {
+        // Most dictionaries that are built an entry at a time get one or two entries.
+        Arc::make_mut(self.0.get_or_insert_with(|| Vec::with_capacity(2).into()))
+    }
+}
+
+impl PartialEq for Dictionary {
+    fn eq(&self, other: &Self) -> bool {
+        self.entries() == other.entries()
     }
 }
 
@@ -207,7 +224,7 @@ impl<Name: Into<Arc<str>>> FromIterator<(Name, Attribute)> for Dictionary {
         let mut entries: Vec<_> = entries.collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries.dedup_by(|a, b| a.0 == b.0);
-        Self(entries)
+        Self((!entries.is_empty()).then(|| entries.into()))
     }
 }
 
@@ -216,6 +233,6 @@ impl IntoIterator for Dictionary {
     type IntoIter = std::vec::IntoIter<Self::Item>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().into_iter()
     }
 }

@@ -37,8 +37,30 @@ pub(super) fn syntax(op: &str) -> Option<Syntax> {
         | "bessel_i1e" | "conj" | "cosh" | "digamma" | "erf" | "erf_inv" | "erfc" | "is_inf"
         | "is_neg_inf" | "is_pos_inf" | "lgamma" | "next_after" | "polygamma" | "sinh"
         | "square" | "tan" | "zeta" => WITH_ARROW,
-        _ if op.starts_with("broadcast_") => WITH_SIGNATURE,
-        _ => return None,
+        _ => match op.strip_prefix("broadcast_")? {
+            "add"
+            | "and"
+            | "atan2"
+            | "compare"
+            | "complex"
+            | "divide"
+            | "maximum"
+            | "minimum"
+            | "multiply"
+            | "next_after"
+            | "or"
+            | "polygamma"
+            | "power"
+            | "remainder"
+            | "select"
+            | "shift_left"
+            | "shift_right_arithmetic"
+            | "shift_right_logical"
+            | "subtract"
+            | "xor"
+            | "zeta" => WITH_SIGNATURE,
+            _ => return None,
+        },
     })
 }
 

@@ -86,7 +86,7 @@ pub(crate) fn read_dimensions(parser: &mut Parser, name: &str) -> Parsed<Attribu
             parser.error_at(start, message)
         })?);
     }
-    Ok(record::new(name, fields))
+    Ok(record::new(parser, name, &fields))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,7 +106,7 @@ impl Side {
         spatial.sort_unstable();
         let (numbers, axes): (Vec<_>, Vec<_>) = spatial.into_iter().unzip();
         numbers.iter().copied().eq(0..numbers.len() as i64).then_some(())?;
-        let mut fields = vec![(self.spatial, record::list(&axes))];
+        let mut fields = vec![(self.spatial, Attribute::integers(&axes, 64))];
         for (letter, field) in self.lettered {
             let mut axes = (0..).zip(labels).filter(|(_, label)| **label == Label::Letter(letter));
             let (Some((axis, _)), None) = (axes.next(), axes.next()) else { return None };

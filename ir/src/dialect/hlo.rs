@@ -38,7 +38,7 @@ const DIM: Piece = Text(", dim = ");
 const SIZES: Piece = Text(", sizes = ");
 
 const PRECISION: Piece =
-    Optional(&[Text(", precision = "), Attr("precision_config", Style::Cases("precision"))]);
+    Optional(&[Text(", precision = "), Attr("precision_config", Style::Precisions)]);
 
 fn shared_syntax(op: &str) -> Option<Syntax> {
     Some(match op {
@@ -336,11 +336,14 @@ fn read_dot_dimensions(parser: &mut Parser, draft: &mut Draft) -> Parsed {
     let mut fields = Vec::new();
     for (lead, lhs, rhs) in DOT_PAIRS.into_iter().skip(!parser.at_text(DOT_PAIRS[0].0) as usize) {
         parser.expect_text(lead)?;
-        fields.push((lhs, record::read_list(parser)?));
+        fields.push((lhs, parser.integer_list()?));
         parser.expect("x")?;
-        fields.push((rhs, record::read_list(parser)?));
+        fields.push((rhs, parser.integer_list()?));
     }
-    draft.op.properties.insert("dot_dimension_numbers", record::new(DOT, fields));
+    draft
+        .op
+        .properties
+        .insert(parser.intern("dot_dimension_numbers"), record::new(parser, DOT, &fields));
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::parse::{Parsed, Parser};
 use crate::print::Separated;
-use crate::{Attribute, Dictionary};
+use crate::{Attribute, Dictionary, Type};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -84,21 +84,19 @@ pub(crate) fn is_record(name: &str) -> bool {
 }
 
 /// The record `name` with the `given` fields, and the others empty or zero.
-pub(super) fn new(name: &str, given: Vec<(&str, Attribute)>) -> Attribute {
-    let fields = layout(name).map_or(&[][..], |layout| layout.fields);
-    let defaults = fields.iter().map(|&(name, field)| match field {
-        Integer => (name, Attribute::integer(0, 64)),
-        List => (name, list(&[])),
-    });
-    Attribute::Record { name: name.into(), fields: given.into_iter().chain(defaults).collect() }
-}
-
-pub(super) fn list(values: &[i64]) -> Attribute {
-    Attribute::Array(values.iter().map(|&value| Attribute::integer(value, 64)).collect())
-}
-
-pub(super) fn read_list(parser: &mut Parser) -> Parsed<Attribute> {
-    Ok(list(&parser.list("[]", Parser::integer)?))
+pub(super) fn new(parser: &mut Parser, name: &str, given: &[(&str, Attribute)]) -> Attribute {
+    let fields =
+        layout(name).map_or(&[][..], |layout| layout.fields).iter().map(|&(name, field)| {
+            let value = match given.iter().find(|(given, _)| *given == name) {
+                Some((_, value)) => value.clone(),
+                None if field == List => {
+                    Attribute::DenseArray(Type::signless(64), Default::default())
+                }
+                None => Attribute::integer(0, 64),
+            };
+            (parser.intern(name), value)
+        });
+    Attribute::Record { fields: fields.collect(), name: parser.intern(name) }
 }
 
 /// `<field = value, ...>`.
@@ -125,13 +123,13 @@ pub(super) fn read_fields(parser: &mut Parser, name: &str) -> Parsed<Attribute> 
         parser.expect("=")?;
         given.push(match field {
             Integer => (word, Attribute::integer(parser.integer()?, 64)),
-            List => (word, read_list(parser)?),
+            List => (word, parser.integer_list()?),
         });
         if !parser.eat(",") {
             break;
         }
     }
-    Ok(new(name, given))
+    Ok(new(parser, name, &given))
 }
 
 /// `field = value, ...`.

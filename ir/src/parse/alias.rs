@@ -14,18 +14,11 @@ use crate::Attribute;
 /// By how many bytes an alias, written out in full, may exceed the text that defines it.
 const MAX_EXPANSION: usize = 1 << 20;
 
-#[derive(Default)]
-pub(super) struct Aliases<'a> {
-    /// By name, with the `#` or `!`. A type is an [`Attribute::Type`].
-    defined: HashMap<&'a str, Alias>,
-    /// The greatest depth reached since the current definition began.
-    pub deepest: usize,
-    /// The total size of the aliases used since then.
-    used_size: usize,
-}
+/// By name, with the `#` or `!`. A type is an [`Attribute::Type`].
+pub(super) type Aliases<'a> = HashMap<&'a str, Alias>;
 
 #[derive(Clone)]
-struct Alias {
+pub(super) struct Alias {
     value: Attribute,
     depth: usize,
     size: usize,
@@ -36,40 +29,40 @@ impl<'a> Parser<'a> {
         let start = self.position;
         let name = self.marked(self.peek(), "the name of an alias")?;
         self.expect("=")?;
-        if self.aliases.defined.contains_key(name) || self.locations.is_defined(name) {
+        if self.aliases.contains_key(name) || self.locations.is_defined(name) {
             return Err(self.error_at(start, format!("alias `{name}` is defined twice")));
         }
         if self.at("loc") {
             return self.location_alias(name);
         }
-        (self.aliases.deepest, self.aliases.used_size) = (0, 0);
-        let value = if name.starts_with('!') {
+        let (value, extent) = self.measured(|parser| {
+            if name.starts_with('#') {
+                return parser.attribute();
+            }
             // Older printers wrote `!name = type ...`.
-            self.eat("type");
-            Attribute::Type(self.ty()?)
-        } else {
-            self.attribute()?
-        };
-        let size = self.aliases.used_size.saturating_add(self.position - start);
+            parser.eat("type");
+            parser.ty().map(Attribute::Type)
+        })?;
+        let size = extent.alias_size.saturating_add(self.position - start);
         if size > self.position - self.start + MAX_EXPANSION {
             let message = format!("alias `{name}` is too large when it is written out in full");
             return Err(self.error_at(start, message));
         }
-        self.aliases.defined.insert(name, Alias { value, depth: self.aliases.deepest, size });
+        self.aliases.insert(name, Alias { value, depth: extent.depth, size });
         Ok(())
     }
 
     /// What `name` stands for, if it is an alias.
     pub(super) fn alias(&mut self, name: &str) -> Parsed<Option<Attribute>> {
-        let Some(alias) = self.aliases.defined.get(name).cloned() else { return Ok(None) };
+        let Some(alias) = self.aliases.get(name).cloned() else { return Ok(None) };
         self.reach(self.depth + alias.depth)?;
-        self.aliases.used_size = self.aliases.used_size.saturating_add(alias.size);
+        self.extent.alias_size = self.extent.alias_size.saturating_add(alias.size);
         Ok(Some(alias.value))
     }
 
     pub(super) fn undefined_alias(&self, name: &str, position: usize) -> Diagnostic {
         self.error_at(position, format!("alias `{name}` is not defined"))
-            .suggest(name, self.aliases.defined.keys().copied())
+            .suggest(name, self.aliases.keys().copied())
     }
 
     /// `head` and the bracketed text after it, if any, on one line and with aliases written out.

@@ -41,8 +41,12 @@ impl Parser<'_> {
     }
 
     pub fn dictionary(&mut self) -> Parsed<Dictionary> {
+        self.remembered(|all| &mut all.dictionaries, b'}', |p| p.nested(Self::entries))
+    }
+
+    fn entries(&mut self) -> Parsed<Dictionary> {
         let start = self.position;
-        let entries = self.nested(|parser| parser.list("{}", Self::entry))?;
+        let entries = self.list("{}", Self::entry)?;
         let count = entries.len();
         let dictionary = Dictionary::from_iter(entries);
         if dictionary.len() < count {
@@ -119,7 +123,7 @@ impl Parser<'_> {
             && let (Some(kind), Some(case)) = (word(self), word(self))
             && self.eat(">")
         {
-            return Some(Attribute::Enum { dialect: dialect.into(), kind, case });
+            return Some(Attribute::Enum { dialect: self.intern(dialect), kind, case });
         }
         self.position = start;
         None

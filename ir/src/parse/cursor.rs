@@ -23,6 +23,7 @@ impl<'a> Parser<'a> {
 
     pub fn advance(&mut self, bytes: usize) {
         self.position += bytes;
+        self.token_end = self.position;
         loop {
             match self.rest() {
                 [b' ' | b'\n' | b'\t' | b'\r', ..] => self.position += 1,

@@ -8,6 +8,7 @@ mod attribute;
 mod cursor;
 mod dense;
 mod location;
+mod memo;
 mod number;
 mod op;
 mod region;
@@ -19,9 +20,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use devplace_diagnostic::{Diagnostic, Source};
-use foldhash::HashMap;
+use foldhash::HashSet;
 
-use crate::{Module, OpId, Type};
+use crate::{Module, OpId};
 pub(crate) use op::Draft;
 pub(crate) use region::Argument;
 
@@ -58,7 +59,11 @@ pub(crate) struct Parser<'a> {
     start: usize,
     /// Always at the start of a token, or at the end.
     pub position: usize,
+    /// Where the last token ended.
+    token_end: usize,
     depth: usize,
+    /// Of what has been read since the innermost call of [`Self::measured`] began.
+    extent: Extent,
     pub module: Module,
     values: scope::Values<'a>,
     blocks: scope::Blocks<'a>,
@@ -66,8 +71,15 @@ pub(crate) struct Parser<'a> {
     locations: location::Locations<'a>,
     /// Found when the first is asked for.
     blobs: Option<resource::Blobs>,
-    names: HashMap<&'a str, Arc<str>>,
-    tensor_types: HashMap<&'a str, Type>,
+    names: HashSet<Arc<str>>,
+    pub memos: memo::Memos<'a>,
+}
+
+/// How deep a piece of text nests, and the size of the aliases that it uses, written out in full.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    depth: usize,
+    alias_size: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -77,7 +89,9 @@ impl<'a> Parser<'a> {
             text: &source.text()[..chunk.end],
             start: chunk.start,
             position: chunk.start,
+            token_end: chunk.start,
             depth: 0,
+            extent: Extent::default(),
             module: Module::new(),
             values: Default::default(),
             blocks: Default::default(),
@@ -85,7 +99,7 @@ impl<'a> Parser<'a> {
             locations: Default::default(),
             blobs: None,
             names: Default::default(),
-            tensor_types: Default::default(),
+            memos: Default::default(),
         }
     }
 
@@ -106,8 +120,12 @@ impl<'a> Parser<'a> {
     }
 
     /// One allocation for each name, however often it is written.
-    fn intern(&mut self, name: &'a str) -> Arc<str> {
-        self.names.entry(name).or_insert_with(|| name.into()).clone()
+    pub fn intern(&mut self, name: &str) -> Arc<str> {
+        self.names.get(name).cloned().unwrap_or_else(|| {
+            let name: Arc<str> = name.into();
+            self.names.insert(name.clone());
+            name
+        })
     }
 
     /// Runs `parse` one level deeper.
@@ -119,8 +137,19 @@ impl<'a> Parser<'a> {
         parsed
     }
 
+    /// Runs `parse`, and finds the extent of what it reads, counting depth from here.
+    fn measured<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<(T, Extent)> {
+        let outer =
+            std::mem::replace(&mut self.extent, Extent { depth: self.depth, alias_size: 0 });
+        let parsed = parse(self)?;
+        let Extent { depth, alias_size } = self.extent;
+        self.extent.depth = depth.max(outer.depth);
+        self.extent.alias_size = alias_size.saturating_add(outer.alias_size);
+        Ok((parsed, Extent { depth: depth - self.depth, alias_size }))
+    }
+
     fn reach(&mut self, depth: usize) -> Parsed {
-        self.aliases.deepest = self.aliases.deepest.max(depth);
+        self.extent.depth = self.extent.depth.max(depth);
         if depth > MAX_NESTING {
             let message = format!("the text nests more than {MAX_NESTING} levels deep");
             return Err(self.error(message).help("move inner regions to functions of their own"));

@@ -84,6 +84,12 @@ impl<'a> Parser<'a> {
         Ok(self.pattern(literal, number, &Type::signless(64))? as i64)
     }
 
+    /// `[1, 2]`, as `array<i64: 1, 2>`.
+    pub fn integer_list(&mut self) -> Parsed<Attribute> {
+        let read = |p: &mut Self| Ok(Attribute::integers(&p.list("[]", Self::integer)?, 64));
+        self.remembered(|all| &mut all.integer_lists, b']', read)
+    }
+
     /// A number with no type after it.
     pub fn number_of_type(&mut self, ty: &Type) -> Parsed<Attribute> {
         let literal = self.literal()?;

@@ -27,16 +27,36 @@ pub(crate) struct Mention<'a> {
     pub(super) position: usize,
 }
 
-/// Values by name, each with the position of its first mention.
-type ValueTable<'a> = HashMap<ValueName<'a>, (ValueId, usize)>;
+/// A value, and the position of its first mention.
+type Seen = (ValueId, usize);
 
 #[derive(Default)]
 pub(super) struct Values<'a> {
-    defined: ValueTable<'a>,
-    /// The keys of `defined`, outermost region first.
-    order: Vec<ValueName<'a>>,
+    /// The values in scope, outermost region first.
+    stack: Vec<(ValueName<'a>, Seen)>,
+    /// Where in `stack` each name was last put. Leaving a region makes entries stale, which is
+    /// cheaper than removing them.
+    slots: HashMap<ValueName<'a>, usize>,
     /// Used, and not yet defined.
-    awaited: ValueTable<'a>,
+    awaited: HashMap<ValueName<'a>, Seen>,
+}
+
+impl<'a> Values<'a> {
+    fn find(&self, name: ValueName<'a>) -> Option<Seen> {
+        self.in_slot(*self.slots.get(&name)?, name)
+    }
+
+    /// Returns the value that has this name already, if one does.
+    fn define(&mut self, name: ValueName<'a>, seen: Seen) -> Option<Seen> {
+        let slot = self.slots.insert(name, self.stack.len());
+        let earlier = slot.and_then(|slot| self.in_slot(slot, name));
+        self.stack.push((name, seen));
+        earlier
+    }
+
+    fn in_slot(&self, slot: usize, name: ValueName) -> Option<Seen> {
+        self.stack.get(slot).filter(|(own, _)| *own == name).map(|&(_, seen)| seen)
+    }
 }
 
 /// The blocks of one region, each with the position of its first use until it is defined.
@@ -58,12 +78,12 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn use_value(&mut self, mention: Mention<'a>, ty: Type) -> Parsed<ValueId> {
-        let Values { defined, awaited, .. } = &mut self.values;
-        match defined.get(&mention.name).or_else(|| awaited.get(&mention.name)) {
-            Some(&earlier) => self.with_same_type(earlier, mention, &ty),
+        let (values, name) = (&mut self.values, mention.name);
+        match values.find(name).or_else(|| values.awaited.get(&name).copied()) {
+            Some(earlier) => self.with_same_type(earlier, mention, &ty),
             None => {
                 let value = self.module.add_value(ty);
-                awaited.insert(mention.name, (value, mention.position));
+                values.awaited.insert(name, (value, mention.position));
                 Ok(value)
             }
         }
@@ -75,8 +95,7 @@ impl<'a> Parser<'a> {
             Some(earlier) => self.with_same_type(earlier, mention, &ty)?,
             None => self.module.add_value(ty),
         };
-        self.values.order.push(mention.name);
-        match self.values.defined.insert(mention.name, (value, mention.position)) {
+        match self.values.define(mention.name, (value, mention.position)) {
             None => Ok(value),
             Some((_, first)) => Err(self
                 .error_at(mention.position, format!("`{}` is defined twice", mention.name))
@@ -84,12 +103,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn with_same_type(
-        &self,
-        (value, first): (ValueId, usize),
-        mention: Mention,
-        ty: &Type,
-    ) -> Parsed<ValueId> {
+    fn with_same_type(&self, (value, first): Seen, mention: Mention, ty: &Type) -> Parsed<ValueId> {
         let earlier = self.module.type_of(value);
         if earlier == ty {
             return Ok(value);
@@ -105,7 +119,7 @@ impl<'a> Parser<'a> {
         isolated: bool,
         parse: impl FnOnce(&mut Self) -> Parsed<T>,
     ) -> Parsed<T> {
-        let outer_values = self.values.order.len();
+        let outer_values = self.values.stack.len();
         let outer_blocks = std::mem::take(&mut self.blocks);
         let outer_awaited = isolated.then(|| std::mem::take(&mut self.values.awaited));
         let parsed = self.nested(parse)?;
@@ -115,9 +129,7 @@ impl<'a> Parser<'a> {
             self.check_values_are_defined()?;
             self.values.awaited = awaited;
         }
-        for name in self.values.order.drain(outer_values..) {
-            self.values.defined.remove(&name);
-        }
+        self.values.stack.truncate(outer_values);
         Ok(parsed)
     }
 

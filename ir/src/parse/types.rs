@@ -8,8 +8,12 @@ use crate::{Attribute, FunctionType, QuantizedType, Signedness, TensorType, Type
 
 impl Parser<'_> {
     pub fn ty(&mut self) -> Parsed<Type> {
-        if self.rest().starts_with(b"tensor<") {
-            return self.cached_tensor_type();
+        if self.at("tensor") {
+            return self.remembered(
+                |all| &mut all.tensor_types,
+                b'>',
+                |p| p.nested(Self::tensor_type),
+            );
         }
         let start = self.position;
         match self.peek() {
@@ -18,7 +22,6 @@ impl Parser<'_> {
             _ => {}
         }
         Ok(match self.word("a type")? {
-            "tensor" => self.nested(Self::tensor_type)?,
             "index" => Type::Index,
             "none" => Type::None,
             "complex" => {
@@ -47,29 +50,8 @@ impl Parser<'_> {
         if self.at("(") { self.list("()", Self::ty) } else { Ok(vec![self.ty()?]) }
     }
 
-    /// Most of a program's text is a few tensor types over and over.
-    fn cached_tensor_type(&mut self) -> Parsed<Type> {
-        let (start, rest) = (self.position, self.rest());
-        let length = memchr::memchr(b'>', rest).map_or(0, |close| close + 1);
-        let text = &self.text[start..start + length];
-        if let Some(ty) = self.tensor_types.get(text).cloned() {
-            self.reach(self.depth + 1)?;
-            self.advance(length);
-            return Ok(ty);
-        }
-        self.advance("tensor".len());
-        let ty = self.nested(Self::tensor_type)?;
-        // With no brackets or comments inside, that `>` is the type's own. An alias is left out
-        // so that each use counts.
-        let inside = &text["tensor<".len()..];
-        if !inside.replacen("!tf_type.", "", 1).contains(['<', '(', ',', '/', '!']) {
-            self.tensor_types.insert(text, ty.clone());
-        }
-        Ok(ty)
-    }
-
     fn tensor_type(&mut self) -> Parsed<Type> {
-        self.expect("<")?;
+        self.expect_text("tensor<")?;
         let shape = if self.eat("*") { self.times().map(|()| None)? } else { Some(self.sizes()?) };
         let element = self.ty()?;
         let encoding = if self.eat(",") { Some(self.attribute()?) } else { None };

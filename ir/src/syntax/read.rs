@@ -44,7 +44,7 @@ fn read_simple<'a>(parser: &mut Parser<'a>, draft: &mut Draft<'a>, piece: &Piece
         Piece::Operands => read_operands(parser, draft)?,
         Piece::Attr(name, style) => {
             let value = style.read(parser, draft.op.dialect())?;
-            draft.op.properties.insert(*name, value);
+            draft.op.properties.insert(parser.intern(name), value);
         }
         Piece::Dict => draft.add_attributes(parser.optional_dictionary()?),
         Piece::KeywordDict if parser.eat("attributes") => {
@@ -66,7 +66,8 @@ fn read_simple<'a>(parser: &mut Parser<'a>, draft: &mut Draft<'a>, piece: &Piece
             draft.result_types = types
                 .ok_or_else(|| draft.error("lacks what the types of its results follow from"))?;
         }
-        _ => {}
+        Piece::NewLine | Piece::KeywordDict => {}
+        Piece::Optional(_) | Piece::Either(..) | Piece::Region(_) | Piece::Custom(_) => {}
     }
     Ok(())
 }
@@ -75,7 +76,12 @@ fn read_operands<'a>(parser: &mut Parser<'a>, draft: &mut Draft<'a>) -> Parsed {
     let mut more = parser.at_operand();
     while more {
         draft.operands.push(parser.operand()?);
-        more = parser.at_text(",%") && parser.eat(",");
+        // A comma that no operand follows belongs to the next piece.
+        let comma = parser.position;
+        more = parser.eat(",") && parser.at("%");
+        if !more {
+            parser.position = comma;
+        }
     }
     Ok(())
 }

@@ -50,15 +50,10 @@ impl Shorthand {
             }
             written.push(parser.ty()?);
         }
-        let expand = |slots, total| {
-            expand(slots, &written, &draft.op, total)
-                .ok_or_else(|| draft.error(format!("needs a count from 0 to {MAX_COUNTED}")))
-        };
-        let operands = expand(self.operands, draft.operands.len())?;
-        let results = expand(self.results, 0)?;
-        draft.operand_types.extend(operands);
-        draft.result_types.extend(results);
-        Ok(())
+        let Draft { op, operands, operand_types, result_types, .. } = draft;
+        expand(self.operands, &written, op, operands.len(), operand_types)
+            .and_then(|()| expand(self.results, &written, op, 0, result_types))
+            .ok_or_else(|| op.error(format!("needs a count from 0 to {MAX_COUNTED}")))
     }
 
     pub(super) fn write(&self, writer: &mut Writer) -> Option<()> {
@@ -73,7 +68,9 @@ impl Shorthand {
         });
         let written: Vec<_> = written.collect::<Option<_>>()?;
         for (slots, values) in sides.into_iter().filter(|(slots, _)| !slots.is_empty()) {
-            writer.has_types(values, &expand(slots, &written, op, values.len())?).then_some(())?;
+            let mut types = Vec::new();
+            expand(slots, &written, op, values.len(), &mut types)?;
+            writer.has_types(values, &types).then_some(())?;
         }
         writer.shown.operand_types |= !self.operands.is_empty();
         writer.shown.result_types |= !self.results.is_empty();
@@ -81,9 +78,14 @@ impl Shorthand {
     }
 }
 
-/// The types of one side, which has `total` values if a slot takes those that are left.
-fn expand(slots: &[Slot], written: &[Type], op: &Op, total: usize) -> Option<Vec<Type>> {
-    let mut types = Vec::new();
+/// Adds the types of one side, which has `total` values if a slot takes those that are left.
+fn expand(
+    slots: &[Slot],
+    written: &[Type],
+    op: &Op,
+    total: usize,
+    types: &mut Vec<Type>,
+) -> Option<()> {
     for slot in slots {
         let left = total.saturating_sub(types.len());
         match *slot {
@@ -98,5 +100,5 @@ fn expand(slots: &[Slot], written: &[Type], op: &Op, total: usize) -> Option<Vec
             Slot::RestFixed(make) => types.extend(repeat_n(make(), left)),
         }
     }
-    Some(types)
+    Some(())
 }

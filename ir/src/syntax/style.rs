@@ -32,8 +32,8 @@ pub(crate) enum Style {
     Numbered(&'static [&'static str]),
     /// `LT`, for an enum of this kind in the op's dialect.
     Case(&'static str),
-    /// `[HIGH, HIGH]`, for an array of them.
-    Cases(&'static str),
+    /// `[HIGH, HIGH]`, for an array of StableHLO's precisions.
+    Precisions,
     /// `<...>`, for the attribute that has this in front.
     After(&'static str),
 }
@@ -58,6 +58,7 @@ impl Style {
                 parser.number_of_type(&Type::Integer { bits, signedness })?
             }
             Self::F64 => parser.number_of_type(&Type::Float("f64"))?,
+            Self::Integers if dialect == "stablehlo" => parser.integer_list()?,
             Self::Integers => integers(dialect, &parser.list("[]", Parser::integer)?),
             Self::String => Attribute::String(parser.string()?.into()),
             Self::Symbol => parser.symbol_reference()?,
@@ -68,11 +69,12 @@ impl Style {
             Self::Keyword(keywords) => Attribute::string(keywords[choose(parser, keywords)?]),
             Self::Numbered(keywords) => Attribute::integer(choose(parser, keywords)? as i64, 64),
             Self::Case(kind) => {
-                let case = parser.word("the name of a case")?.into();
-                Attribute::Enum { dialect: dialect.into(), kind: kind.into(), case }
+                let case = parser.word("the name of a case")?;
+                let [dialect, kind, case] = [dialect, kind, case].map(|word| parser.intern(word));
+                Attribute::Enum { dialect, kind, case }
             }
-            Self::Cases(kind) => {
-                Attribute::Array(parser.list("[]", |p| Self::Case(kind).read(p, dialect))?.into())
+            Self::Precisions => {
+                parser.remembered(|all| &mut all.precisions, b']', read_precisions)?
             }
             Self::After(head) => Attribute::Opaque(parser.opaque_text(head)?.into()),
         })
@@ -108,8 +110,8 @@ impl Style {
                 writer.put(keywords.get(usize::try_from(*index).ok()?)?)
             }
             (Self::Case(kind), _) => writer.put(case_of(value, dialect, kind)?),
-            (Self::Cases(kind), Attribute::Array(items)) => {
-                let cases = items.iter().map(|item| case_of(item, dialect, kind));
+            (Self::Precisions, Attribute::Array(items)) => {
+                let cases = items.iter().map(|item| case_of(item, "stablehlo", "precision"));
                 let cases: Vec<_> = cases.collect::<Option<_>>()?;
                 writer.put(format_args!("[{}]", Separated(cases.iter())))
             }
@@ -128,6 +130,11 @@ fn integers(dialect: &str, values: &[i64]) -> Attribute {
         "shape" => Elements::of_integers(&[values.len()], values, Type::Index).into(),
         _ => Attribute::integers(values, 64),
     }
+}
+
+fn read_precisions(parser: &mut Parser) -> Parsed<Attribute> {
+    let read = |parser: &mut Parser| Style::Case("precision").read(parser, "stablehlo");
+    Ok(Attribute::Array(parser.list("[]", read)?.into()))
 }
 
 fn choose(parser: &mut Parser, keywords: &[&str]) -> Parsed<usize> {
