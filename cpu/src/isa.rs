@@ -46,7 +46,7 @@ impl Isa {
 /// Only code that is inlined into `body` gets the instructions.
 macro_rules! vectorised {
     ($isa:expr, |$simd:pat_param| $body:expr) => {
-        $crate::isa::with_target!($isa, |target| pulp::Simd::vectorize(
+        $crate::isa::with_target!($isa, |target| $crate::isa::Target::enable(
             target,
             #[inline(always)]
             || {
@@ -82,6 +82,13 @@ pub trait Target: Simd {
     /// Without an instruction for it, a fused multiply-add is a slow library call.
     const FUSES: bool = true;
 
+    /// Calls `body` with the instructions enabled. The `FnOnce` bound matters: any other closure
+    /// is called through a shim, which may not be inlined and then lacks them.
+    #[inline(always)]
+    fn enable<R>(self, body: impl FnOnce() -> R) -> R {
+        self.vectorize(body)
+    }
+
     #[inline(always)]
     fn madd(self, a: f32, b: f32, c: f32) -> f32 {
         if Self::FUSES { a.mul_add(b, c) } else { a * b + c }
@@ -109,4 +116,17 @@ impl Target for pulp::x86::V3 {}
 impl Target for pulp::aarch64::Neon {}
 impl Target for pulp::Scalar128b {
     const FUSES: bool = false;
+}
+
+/// Hints that the cache line at `address`, which need not be valid, will be used soon.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }

@@ -20,6 +20,9 @@ use crate::strided::{Strided, pieces};
 /// Elements in one task of a kernel without a core.
 const CHUNK: usize = 16 * TILE;
 
+/// A transposition writes this many rows at a time, so that it reads whole cache lines.
+const TRANSPOSED_ROWS: usize = 32;
+
 /// All that binding a kernel depends on.
 pub struct Binding<'a> {
     pub isa: Isa,
@@ -76,9 +79,18 @@ impl BoundKernel {
 }
 
 impl Chunked {
+    fn chunk(&self) -> usize {
+        let row = self.formula.plain_gather().and_then(|(_, layout)| layout.transposed_row());
+        match (&self.core, row) {
+            (Some((core, _)), _) => core.chunk(),
+            (None, Some(row)) => CHUNK.next_multiple_of(TRANSPOSED_ROWS * row),
+            (None, None) => CHUNK,
+        }
+    }
+
     /// `output` starts at the address of the range's first element.
     fn divide(&self, call: &Call, range: Range<usize>, output: &mut [u8]) {
-        let chunk = self.core.as_ref().map_or(CHUNK, |(core, _)| core.chunk());
+        let chunk = self.chunk();
         if range.len() <= chunk {
             return self.fill(call, range, output);
         }
@@ -102,9 +114,10 @@ impl Chunked {
                 core.compute(call, range.clone(), &mut lanes);
                 self.formula.start(call).write(range, &lanes, output);
             }
-            None if self.store.contiguous_from().is_some() => {
-                self.formula.start(call).write(range, &[], output);
-            }
+            None if self.store.contiguous_from().is_some() => match self.formula.plain_gather() {
+                Some((id, layout)) => layout.gather(call.isa, range, size, call.read(id), output),
+                None => self.formula.start(call).write(range, &[], output),
+            },
             None => {
                 let (mut formula, base) =
                     (self.formula.start(call), self.store.address(range.start));

@@ -1,5 +1,8 @@
 //! The five types that kernels compute in. Each [`DType`] has one that holds all its values.
 
+use std::convert::identity;
+use std::ops::{Add, Mul};
+
 use devplace_tensor::{DType, Element, Scalar};
 
 pub fn lane_type(dtype: DType) -> DType {
@@ -15,7 +18,8 @@ pub fn lane_type(dtype: DType) -> DType {
 /// Evaluates `body` with `T` as the Rust type that `dtype` is computed in.
 macro_rules! with_lane {
     ($dtype:expr, |$T:ident| $body:expr) => {
-        $crate::lane::with_lane!(@each $dtype, $T, $body, F32 f32, F64 f64, I32 i32, I64 i64, U64 u64)
+        $crate::lane::with_lane!(@each $dtype, $T, $body,
+            F32 f32, F64 f64, I32 i32, I64 i64, U64 u64)
     };
     (@each $dtype:expr, $T:ident, $body:expr, $($name:ident $rust:ty),*) => {
         match $crate::lane::lane_type($dtype) {
@@ -34,31 +38,51 @@ pub(crate) use with_lane;
 pub trait Lane: Element + PartialOrd + Default {
     /// What long sums and products are kept in.
     type Wide: Lane;
+    /// Integers in the same order, NaN aside. A loop that looks for the largest one vectorises.
+    type Rank: Ord + Copy;
 
     fn of(scalar: &Scalar) -> Self;
+    fn rank(self) -> Self::Rank;
+    fn of_rank(rank: Self::Rank) -> Self;
     fn widen(self) -> Self::Wide;
     fn narrow(wide: Self::Wide) -> Self;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 
     #[inline(always)]
+    fn is_unordered(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+
+    #[inline(always)]
     fn larger(self, other: Self) -> Self {
-        if self > other || self.partial_cmp(&self).is_none() { self } else { other }
+        let larger = if self > other { self } else { other };
+        if self.is_unordered() { self } else { larger }
     }
 
     #[inline(always)]
     fn smaller(self, other: Self) -> Self {
-        if self < other || self.partial_cmp(&self).is_none() { self } else { other }
+        let smaller = if self < other { self } else { other };
+        if self.is_unordered() { self } else { smaller }
     }
 }
 
 macro_rules! lanes {
-    ($($rust:ty => $wide:ty),*; $of:expr, $plus:path, $times:path) => {$(
+    ($(($rust:ty, $wide:ty, $rank:ty))*, $of:expr, $flip:expr, $plus:path, $times:path) => {$(
         impl Lane for $rust {
             type Wide = $wide;
+            type Rank = $rank;
 
             fn of(scalar: &Scalar) -> Self {
                 $of(scalar) as Self
+            }
+            #[inline(always)]
+            fn rank(self) -> $rank {
+                $flip(bytemuck::cast::<Self, $rank>(self))
+            }
+            #[inline(always)]
+            fn of_rank(rank: $rank) -> Self {
+                bytemuck::cast::<$rank, Self>($flip(rank))
             }
             #[inline(always)]
             fn widen(self) -> $wide {
@@ -80,8 +104,21 @@ macro_rules! lanes {
     )*};
 }
 
-lanes!(f32 => f64, f64 => f64; Scalar::to_f64, std::ops::Add::add, std::ops::Mul::mul);
-lanes!(i32 => i32, i64 => i64, u64 => u64; integer, Self::wrapping_add, Self::wrapping_mul);
+// The bits of negative floats count the wrong way, so they are flipped.
+lanes!(
+    (f32, f64, i32)(f64, f64, i64),
+    Scalar::to_f64,
+    |bits: Self::Rank| if bits < 0 { bits ^ Self::Rank::MAX } else { bits },
+    Add::add,
+    Mul::mul
+);
+lanes!(
+    (i32, i32, i32)(i64, i64, i64)(u64, u64, u64),
+    integer,
+    identity,
+    Self::wrapping_add,
+    Self::wrapping_mul
+);
 
 fn integer(scalar: &Scalar) -> i128 {
     scalar.as_int().expect("an integer type has integer values")

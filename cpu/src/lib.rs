@@ -1,6 +1,6 @@
 //! Runs primitives on the CPU, with vector kernels chosen at run time, on a pool of threads.
 //!
-//! The order of every sum follows from sizes alone, so the number of threads never changes a result.
+//! The order of every sum follows from sizes alone, so threads never change a result.
 
 mod call;
 mod cores;
@@ -11,6 +11,7 @@ mod lane;
 mod memory;
 mod product;
 mod program;
+mod rectangle;
 mod storage;
 mod strided;
 mod window;

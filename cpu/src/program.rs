@@ -1,4 +1,4 @@
-//! A compiled subgraph. It binds its kernels to the sizes of a call, and keeps them until those change.
+//! A compiled subgraph. Its kernels are bound to the sizes of a call until those change.
 
 use std::sync::Arc;
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::mem;
 use std::ops::{Deref, DerefMut};
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 /// A thread does not keep scratch memory above this size.
 const MAX_KEPT_BYTES: usize = 4 << 20;
 
@@ -57,6 +57,10 @@ impl Scratch {
         let mut storage = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
         storage.resize(len);
         Self(storage)
+    }
+
+    pub fn resize(&mut self, len: usize) {
+        self.0.resize(len);
     }
 }
 

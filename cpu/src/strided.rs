@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 use devplace_fusion::Layout;
 use devplace_prim::Sizes;
+
+use crate::isa::Isa;
+use crate::rectangle::Rectangle;
 
 /// Below this length, a plain loop is quicker than a call to `memcpy`.
 const SHORT_RUN: usize = 8;
@@ -66,34 +69,53 @@ impl Strided {
         (address + number as isize * outermost.1) as usize
     }
 
-    /// Cuts `range` along the innermost axis. `visit` gets each piece, counted from the start of
-    /// the range, with its first address and its stride.
-    #[inline(always)]
-    pub fn runs(&self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, usize, isize)) {
+    /// The length of its rows, if it is the next axis out that lies contiguous in memory.
+    pub fn transposed_row(&self) -> Option<usize> {
+        if let [(columns, _), (_, 1), ..] = self.axes[..] { Some(columns) } else { None }
+    }
+
+    /// Cuts `range` into rectangles on the two innermost axes. `visit` gets each with the number
+    /// of elements before it.
+    fn rectangles(&self, range: Range<usize>, mut visit: impl FnMut(usize, Rectangle)) {
         let axis = |index| self.axes.get(index).copied().unwrap_or((1, 0));
-        let ((columns, stride), (rows, pitch)) = (axis(0), axis(1));
-        let mut done = 0;
-        while done < range.len() {
-            let number = range.start + done;
-            let (mut address, mut column) = (self.address(number), number % columns);
-            for _ in number / columns % rows..rows {
-                let end = range.len().min(done + columns - column);
-                visit(done..end, address, stride);
-                if end == range.len() {
-                    return;
-                }
-                address = address.wrapping_add_signed(pitch - column as isize * stride);
-                (done, column) = (end, 0);
-            }
+        let ((width, column_stride), (height, row_stride)) = (axis(0), axis(1));
+        let mut number = range.start;
+        while number < range.end {
+            let (column, left) = (number % width, range.end - number);
+            let (rows, columns) = match column == 0 && left >= width {
+                true => ((left / width).min(height - number / width % height), width),
+                false => (1, left.min(width - column)),
+            };
+            let start = self.address(number);
+            visit(
+                number - range.start,
+                Rectangle { start, rows, columns, row_stride, column_stride },
+            );
+            number += rows * columns;
         }
     }
 
+    /// Cuts `range` along the innermost axis. `visit` gets each piece, counted from the start of
+    /// the range, with its first address and its stride.
+    pub fn runs(&self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, usize, isize)) {
+        self.rectangles(range, |before, rectangle| {
+            for row in 0..rectangle.rows {
+                let first = before + row * rectangle.columns;
+                visit(
+                    first..first + rectangle.columns,
+                    rectangle.address(row, 0),
+                    rectangle.column_stride,
+                );
+            }
+        });
+    }
+
     /// Copies the elements numbered `range`, of `size` bytes each, to the start of `to`.
-    pub fn gather(&self, range: Range<usize>, size: usize, from: &[u8], to: &mut [u8]) {
+    pub fn gather(&self, isa: Isa, range: Range<usize>, size: usize, from: &[u8], to: &mut [u8]) {
         with_size!(size, |T| {
             let (from, to) = (cast_slice::<_, T>(from), cast_slice_mut(to));
-            self.runs(range, |run, address, stride| {
-                gather_run(from, address, stride, &mut to[run])
+            self.rectangles(range, |before, rectangle| {
+                rectangle.copy(isa, from, &mut to[before..], rectangle.columns);
             });
         });
     }
@@ -117,21 +139,6 @@ impl Strided {
                 from.iter().enumerate().for_each(|(i, &x)| to[i * stride as usize] = x);
             });
         });
-    }
-}
-
-/// Fills `to` with the elements that lie `stride` apart from `address` on.
-#[inline(always)]
-pub fn gather_run<T: Pod>(from: &[T], mut address: usize, stride: isize, to: &mut [T]) {
-    match stride {
-        0 => to.fill(from[address]),
-        1 if to.len() >= SHORT_RUN => to.copy_from_slice(&from[address..][..to.len()]),
-        _ => {
-            for to in to {
-                *to = from[address];
-                address = address.wrapping_add_signed(stride);
-            }
-        }
     }
 }
 

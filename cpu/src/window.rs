@@ -55,6 +55,13 @@ impl Slide {
         self.position(output, tap) as usize * self.pitch
     }
 
+    /// The elements of a line from the first to the last that some outputs read.
+    pub fn span(&self, outputs: &Range<usize>) -> Range<usize> {
+        let offset = |position: i64| position.clamp(0, self.size as i64) as usize * self.pitch;
+        offset(self.position(outputs.start, 0))
+            ..offset(self.position(outputs.end - 1, self.taps - 1) + 1)
+    }
+
     /// The taps that are not padding for this output.
     pub fn taps_inside(&self, output: usize) -> Range<usize> {
         self.steps_inside(self.position(output, 0), self.dilation, 0..self.taps)

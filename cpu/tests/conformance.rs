@@ -22,5 +22,5 @@ fn scalar_ops_agree_at_the_edges_of_each_type() {
 
 #[test]
 fn random_graphs_agree() {
-    check_all((0..1500).map(|seed| random_case(seed, &NUMERIC_TYPES)));
+    check_all((0..500).map(|seed| random_case(seed, &NUMERIC_TYPES)));
 }

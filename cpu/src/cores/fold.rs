@@ -16,6 +16,7 @@ pub trait Fold: Copy + Send + Sync + 'static {
     fn lift(element: Self::Element) -> Self::Total;
     fn combine(a: Self::Total, b: Self::Total) -> Self::Total;
     fn lower(total: Self::Total) -> Self::Element;
+    fn of_all(self, elements: &[Self::Element]) -> Self::Total;
 
     /// Folds each element into the total at its position.
     #[inline(always)]
@@ -25,35 +26,49 @@ pub trait Fold: Copy + Send + Sync + 'static {
         }
     }
 
-    /// Folds rows as long as `totals` into it.
-    fn absorb_rows(self, isa: Isa, totals: &mut [Self::Total], rows: &[Self::Element]) {
-        vectorised!(isa, |_| match totals {
-            [total] => *total = Self::combine(*total, self.of_all(rows)),
-            _ => {
-                for row in rows.chunks_exact(totals.len()) {
-                    Self::absorb(totals, row);
+    /// `elements` is `[outer, length, inner]`, and is folded into `totals`, `[outer, inner]`.
+    fn absorb_all(
+        self,
+        isa: Isa,
+        totals: &mut [Self::Total],
+        elements: &[Self::Element],
+        [length, inner]: [usize; 2],
+    ) {
+        vectorised!(isa, |_| {
+            let groups = totals.chunks_exact_mut(inner).zip(elements.chunks_exact(length * inner));
+            for (totals, rows) in groups {
+                match totals {
+                    [total] => *total = Self::combine(*total, self.of_all(rows)),
+                    _ if inner < SPREAD / 2 && length >= SPREAD => self.absorb_narrow(totals, rows),
+                    _ => Self::absorb_rows(totals, rows),
                 }
             }
         });
     }
 
+    /// The last row may be short.
     #[inline(always)]
-    fn of_all(self, elements: &[Self::Element]) -> Self::Total {
-        let (groups, rest) = elements.as_chunks::<SPREAD>();
-        let mut total = self.identity();
-        if !groups.is_empty() {
-            let mut totals = [total; SPREAD];
-            for group in groups {
-                Self::absorb(&mut totals, group);
-            }
-            for half in (0..SPREAD.ilog2()).rev().map(|level| 1 << level) {
-                for i in 0..half {
-                    totals[i] = Self::combine(totals[i], totals[i + half]);
-                }
-            }
-            total = totals[0];
+    fn absorb_rows(totals: &mut [Self::Total], rows: &[Self::Element]) {
+        for row in rows.chunks(totals.len()) {
+            Self::absorb(totals, row);
         }
-        rest.iter().fold(total, |total, &element| Self::combine(total, Self::lift(element)))
+    }
+
+    /// Lays rows side by side, where one would not fill a vector.
+    #[inline(always)]
+    fn absorb_narrow(self, totals: &mut [Self::Total], rows: &[Self::Element]) {
+        let spread = &mut [self.identity(); 2 * SPREAD][..2 * SPREAD / totals.len() * totals.len()];
+        Self::absorb_rows(spread, rows);
+        for part in spread.chunks_exact(totals.len()) {
+            Self::merge(totals, part);
+        }
+    }
+
+    #[inline(always)]
+    fn merge(totals: &mut [Self::Total], others: &[Self::Total]) {
+        for (total, &other) in totals.iter_mut().zip(others) {
+            *total = Self::combine(*total, other);
+        }
     }
 
     fn finish(isa: Isa, totals: &[Self::Total], results: &mut [Self::Element]) {
@@ -63,8 +78,46 @@ pub trait Fold: Copy + Send + Sync + 'static {
     }
 }
 
+#[inline(always)]
+fn spread_total<F: Fold>(fold: F, elements: &[F::Element]) -> F::Total {
+    let (groups, rest) = elements.as_chunks::<SPREAD>();
+    let mut total = fold.identity();
+    if !groups.is_empty() {
+        let mut totals = [total; SPREAD];
+        for group in groups {
+            F::absorb(&mut totals, group);
+        }
+        let mut eight = [total; 8];
+        for part in totals.as_chunks::<8>().0 {
+            F::merge(&mut eight, part);
+        }
+        total = eight.into_iter().fold(total, F::combine);
+    }
+    rest.iter().fold(total, |total, &element| F::combine(total, F::lift(element)))
+}
+
+#[inline(always)]
+fn greatest<T: Lane>(Max(identity): Max<T>, elements: &[T]) -> T {
+    extreme(identity, elements, Ord::max)
+}
+
+#[inline(always)]
+fn least<T: Lane>(Min(identity): Min<T>, elements: &[T]) -> T {
+    extreme(identity, elements, Ord::min)
+}
+
+#[inline(always)]
+fn extreme<T: Lane>(first: T, elements: &[T], pick: impl Fn(T::Rank, T::Rank) -> T::Rank) -> T {
+    let (mut rank, mut has_nan) = (first.rank(), false);
+    for element in elements {
+        (rank, has_nan) = (pick(rank, element.rank()), has_nan | element.is_unordered());
+    }
+    let nan = has_nan.then(|| elements.iter().copied().find(|element| element.is_unordered()));
+    nan.flatten().unwrap_or(T::of_rank(rank))
+}
+
 macro_rules! folds {
-    ($($name:ident: $total:ty, $lift:expr, $combine:ident, $lower:expr;)*) => {$(
+    ($($name:ident: $total:ty, $lift:expr, $combine:ident, $lower:expr, $of_all:expr;)*) => {$(
         /// Holds the result for no elements.
         #[derive(Clone, Copy)]
         pub struct $name<T>(pub T);
@@ -89,15 +142,19 @@ macro_rules! folds {
             fn lower(total: $total) -> T {
                 $lower(total)
             }
+            #[inline(always)]
+            fn of_all(self, elements: &[T]) -> $total {
+                $of_all(self, elements)
+            }
         }
     )*};
 }
 
 folds! {
-    Sum: T::Wide, T::widen, plus, T::narrow;
-    Product: T::Wide, T::widen, times, T::narrow;
-    Max: T, T::from, larger, T::from;
-    Min: T, T::from, smaller, T::from;
+    Sum: T::Wide, T::widen, plus, T::narrow, spread_total;
+    Product: T::Wide, T::widen, times, T::narrow, spread_total;
+    Max: T, T::from, larger, T::from, greatest;
+    Min: T, T::from, smaller, T::from, least;
 }
 
 /// Evaluates `body` with the [`Fold`] for a reduction of a `DType`.

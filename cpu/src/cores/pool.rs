@@ -52,31 +52,35 @@ impl<F: Fold> Pool<F> {
         totals: &mut [F::Total],
     ) {
         let (axis, channels, dtype) = (&self.window.last, self.channels, call.dtype(self.input));
-        let pitch = axis.stride * channels;
-        for tap in axis.taps_inside(outputs.end - 1).start..axis.taps_inside(outputs.start).end {
+        let span = axis.span(outputs);
+        let stored = scaled(&(source + span.start..source + span.end), dtype.size());
+        let lanes = widened(call.isa, dtype, &call.read(self.input)[stored]);
+        let line: &[F::Element] = cast_slice(&lanes);
+        let taps = axis.taps_inside(outputs.end - 1).start..axis.taps_inside(outputs.start).end;
+        vectorised!(call.isa, |_| for tap in taps.clone() {
             let inside = axis.outputs_inside(tap, outputs.clone());
-            if inside.is_empty() {
-                continue;
+            if !inside.is_empty() {
+                let totals = &mut totals[(inside.start - outputs.start) * channels..]
+                    [..inside.len() * channels];
+                self.absorb_tap(totals, &line[axis.offset(inside.start, tap) - span.start..]);
             }
-            let span = axis.offset(inside.start, tap)..axis.offset(inside.end - 1, tap) + channels;
-            let bytes =
-                &call.read(self.input)[source * dtype.size()..][scaled(&span, dtype.size())];
-            let lanes = widened(call.isa, dtype, bytes);
-            let elements: &[F::Element] = cast_slice(&lanes);
-            let totals = &mut totals[(inside.start - outputs.start) * channels..];
-            vectorised!(call.isa, |_| match (axis.stride, channels) {
-                (1, _) => F::absorb(totals, elements),
-                (_, 1) => {
-                    for (total, &element) in totals.iter_mut().zip(elements.iter().step_by(pitch)) {
-                        *total = F::combine(*total, F::lift(element));
-                    }
+        });
+    }
+
+    #[inline(always)]
+    fn absorb_tap(&self, totals: &mut [F::Total], elements: &[F::Element]) {
+        match (self.window.last.stride, self.channels) {
+            (1, _) => F::absorb(totals, elements),
+            (stride, 1) => {
+                for (output, total) in totals.iter_mut().enumerate() {
+                    *total = F::combine(*total, F::lift(elements[output * stride]));
                 }
-                _ => {
-                    for (totals, pixel) in totals.chunks_mut(channels).zip(elements.chunks(pitch)) {
-                        F::absorb(totals, pixel);
-                    }
+            }
+            (stride, channels) => {
+                for (output, totals) in totals.chunks_mut(channels).enumerate() {
+                    F::absorb(totals, &elements[output * stride * channels..]);
                 }
-            });
+            }
         }
     }
 }

@@ -43,7 +43,7 @@ impl<F: Fold> Reduce<F> {
             let half = |stretch| move || self.totals(call, chunk, stretch);
             let (mut first, second) =
                 call.join(half(stretch.start..middle), half(middle..stretch.end));
-            first.iter_mut().zip(second).for_each(|(a, b)| *a = F::combine(*a, b));
+            F::merge(&mut first, &second);
             return first;
         }
         let mut totals = vec![self.fold.identity(); chunk.len()];
@@ -55,8 +55,8 @@ impl<F: Fold> Reduce<F> {
         totals
     }
 
-    /// Reads several rows at a time. They are adjacent, because a chunk with more than one outer
-    /// index is too small to be halved.
+    /// Reads several rows at a time, or all those of several outer indices. These are adjacent,
+    /// because a chunk with more than one outer index is too small to be halved.
     fn absorb_narrow(
         &self,
         call: &Call,
@@ -65,18 +65,13 @@ impl<F: Fold> Reduce<F> {
         totals: &mut [F::Total],
     ) {
         let (inner, mut input) = (self.inner, self.input.start(call));
-        let first_row = chunk.start / inner * self.length + stretch.start;
-        let rows_at_once = match TILE / inner {
-            rows if rows > stretch.len() => rows - rows % stretch.len(),
-            rows => rows,
-        };
-        for rows in pieces(0..chunk.len() / inner * stretch.len(), rows_at_once) {
-            let elements = (first_row + rows.start) * inner..(first_row + rows.end) * inner;
-            let mut elements: &[F::Element] = cast_slice(input.tile(elements));
-            for (outer, rows) in by_rows(rows, stretch.len()) {
-                let (own, rest) = elements.split_at(rows.len() * inner);
-                self.fold.absorb_rows(call.isa, &mut totals[outer * inner..][..inner], own);
-                elements = rest;
+        let outers_at_once = (TILE / (self.length * inner)).max(1);
+        for outers in pieces(chunk.start / inner..chunk.end / inner, outers_at_once) {
+            let totals = &mut totals[outers.start * inner - chunk.start..][..outers.len() * inner];
+            for rows in pieces(stretch.clone(), TILE / inner) {
+                let start = (outers.start * self.length + rows.start) * inner;
+                let elements = cast_slice(input.tile(start..start + totals.len() * rows.len()));
+                self.fold.absorb_all(call.isa, totals, elements, [rows.len(), inner]);
             }
         }
     }
@@ -95,7 +90,7 @@ impl<F: Fold> Reduce<F> {
             for row in stretch.clone() {
                 let start = (outer * self.length + row) * self.inner;
                 let elements = cast_slice(input.tile(start + columns.start..start + columns.end));
-                self.fold.absorb_rows(call.isa, &mut totals[..columns.len()], elements);
+                self.fold.absorb_all(call.isa, totals, elements, [1, columns.len()]);
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::call::Call;
 use crate::formula::widened;
 use crate::lane::lane_type;
 use crate::storage::Scratch;
-use crate::strided::{by_rows, gather_run, with_size};
+use crate::strided::{by_rows, with_size};
 
 const CHUNK: usize = 4096;
 
@@ -36,7 +36,10 @@ impl Take {
                 let row = self.row(call, integer_at(dtype, indices, position), position);
                 let start = (outer * self.length + row) * self.inner + columns.start;
                 let (own, rest) = output.split_at_mut(columns.len());
-                gather_run(table, start, 1, own);
+                match own {
+                    [only] => *only = table[start],
+                    _ => own.copy_from_slice(&table[start..][..columns.len()]),
+                }
                 output = rest;
             }
         }

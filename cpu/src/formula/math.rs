@@ -1,8 +1,8 @@
 //! Functions of `f32` without calls or real branches, so that loops over them vectorise.
 //!
 //! Each is within 3 units in the last place, with or without fused multiply-add, and treats zeros,
-//! subnormals, infinities and NaN as C does. Those that would lose more work in `f64`.
-//! Polynomials list the constant term first.
+//! subnormals, infinities and NaN as C does. Those that `f32` is too coarse for
+//! are computed in `f64`. Polynomials list the constant term first.
 
 use std::f32::consts::LOG2_E;
 use std::f64::consts as wide;
@@ -36,22 +36,22 @@ const fn taylor<const N: usize>(first: usize, step: usize, sign: f64) -> [f64; N
     coefficients
 }
 
-#[inline(always)]
-fn polynomial<const N: usize>(simd: impl Target, x: f32, coefficients: [f64; N]) -> f32 {
-    let mut sum = coefficients[N - 1] as f32;
-    for i in (0..N - 1).rev() {
-        sum = simd.madd(sum, x, coefficients[i] as f32);
-    }
-    sum
+macro_rules! polynomials {
+    ($($name:ident: $T:ty, $madd:ident;)*) => {$(
+        #[inline(always)]
+        fn $name<const N: usize>(simd: impl Target, x: $T, coefficients: [f64; N]) -> $T {
+            let mut sum = coefficients[N - 1] as $T;
+            for i in (0..N - 1).rev() {
+                sum = simd.$madd(sum, x, coefficients[i] as $T);
+            }
+            sum
+        }
+    )*};
 }
 
-#[inline(always)]
-fn wide_polynomial<const N: usize>(simd: impl Target, x: f64, coefficients: [f64; N]) -> f64 {
-    let mut sum = coefficients[N - 1];
-    for i in (0..N - 1).rev() {
-        sum = simd.madd_f64(sum, x, coefficients[i]);
-    }
-    sum
+polynomials! {
+    polynomial: f32, madd;
+    wide_polynomial: f64, madd_f64;
 }
 
 #[inline(always)]

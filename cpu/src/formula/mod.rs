@@ -73,6 +73,14 @@ impl Interpreter {
         self.result.source == Source::Core
     }
 
+    /// What it reads, if it does nothing but gather that.
+    pub fn plain_gather(&self) -> Option<(BufferId, &Strided)> {
+        match &self.instructions[..] {
+            [Instruction { action: Action::Gather(id, layout), .. }] => Some((*id, layout)),
+            _ => None,
+        }
+    }
+
     /// A rough guess at its time.
     pub fn nanos(&self, elements: usize) -> usize {
         elements * (1 + self.instructions.len()) / 8
@@ -141,7 +149,7 @@ struct Tile<'a> {
 }
 
 impl<'a> Tile<'a> {
-    #[inline]
+    #[inline(always)]
     fn read(&self, Value { source, dtype }: Value, registers: &Registers<'a>) -> &'a [u8] {
         let bytes = match source {
             Source::Core => self.core,
@@ -163,6 +171,7 @@ impl<'a> Tile<'a> {
         }
     }
 
+    #[inline(always)]
     fn execute(&self, instruction: &Instruction, registers: &Registers, output: &mut [u8]) {
         let (range, size) = (self.range.clone(), instruction.dtype.size());
         let mut operands: [&[u8]; 3] = [&[]; 3];
@@ -170,7 +179,9 @@ impl<'a> Tile<'a> {
             *bytes = self.read(value, registers);
         }
         match &instruction.action {
-            Action::Gather(id, layout) => layout.gather(range, size, self.call.read(*id), output),
+            Action::Gather(id, layout) => {
+                layout.gather(self.call.isa, range, size, self.call.read(*id), output)
+            }
             Action::Addresses(layout) => {
                 let output: &mut [i64] = cast_slice_mut(output);
                 layout.runs(range, |run, first, stride| {

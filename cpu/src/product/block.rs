@@ -1,16 +1,17 @@
 //! Runs a product, one block of its result to a task.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
-use std::slice;
+use std::{iter, slice};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use devplace_tensor::DType;
 
 use super::epilogue::Operand;
 use super::left::Rows;
-use super::micro::{self, Strip, StripStage};
-use super::{Product, Stretch, plain};
+use super::panels::Panels;
+use super::shape::Block;
+use super::strip::{Strip, StripStage};
+use super::{Product, micro, plain};
 use crate::call::{Call, Lanes};
 use crate::lane::{Lane, with_lane};
 use crate::storage::Scratch;
@@ -21,14 +22,6 @@ struct SharedOutput(*mut u8);
 
 // SAFETY: each task writes only its own block, and blocks do not overlap.
 unsafe impl Sync for SharedOutput {}
-
-struct Block {
-    batch: usize,
-    rows: Range<usize>,
-    columns: Range<usize>,
-    /// The row and column of the whole result at which it starts.
-    corner: (usize, usize),
-}
 
 /// What the tasks of one call share.
 struct Run<'a, T> {
@@ -42,16 +35,15 @@ struct Run<'a, T> {
 
 impl Product {
     pub fn run(&self, call: &Call, output: &mut [u8]) {
-        let shape = &self.shape;
+        let Self { shape, blocking, .. } = self;
         assert_eq!(output.len(), shape.batches * shape.m * shape.n * self.rest.result_size());
         let right = self.weights.is_none().then(|| call.read_lanes(self.right.buffer));
         let (left, right) = (self.left_lanes(call), right.as_deref().unwrap_or(&self.zeros[..0]));
-        let tasks = shape.m.div_ceil(self.block_rows) * shape.n.div_ceil(self.block_columns);
         with_lane!(self.lane, |T| {
             let (left, right) = (cast_slice(&left), cast_slice(right));
             let output = SharedOutput(output.as_mut_ptr());
             let run = Run::<T> { product: self, call, left, right, output };
-            call.for_each(0..shape.batches * tasks, &|task| run.fill(&self.block(task)));
+            call.for_each(0..blocking.tasks(shape), &|task| run.fill(&blocking.block(shape, task)));
         });
     }
 
@@ -65,18 +57,6 @@ impl Product {
         });
         Lanes::Copied(repeated)
     }
-
-    fn block(&self, task: usize) -> Block {
-        let piece = |number: usize, size: usize, total: usize| {
-            let count = total.div_ceil(size);
-            let start = number % count * size;
-            (number / count, start..total.min(start + size))
-        };
-        let (rest, columns) = piece(task, self.block_columns, self.shape.n);
-        let (batch, rows) = piece(rest, self.block_rows, self.shape.m);
-        let (row, column) = self.shape.origin(batch);
-        Block { batch, corner: (row + rows.start, column + columns.start), rows, columns }
-    }
 }
 
 impl<T: Lane> Run<'_, T> {
@@ -85,7 +65,7 @@ impl<T: Lane> Run<'_, T> {
         let (height, width) = (block.rows.len(), block.columns.len());
         let first = block.corner.0 * pitch + block.corner.1;
         if rest.is_identity() {
-            // SAFETY: the block lies inside the result, which has the lane type, and is this task's.
+            // SAFETY: the block is this task's, and lies inside a result of the lane type.
             return unsafe { self.multiply(block, self.output.0.cast::<T>().add(first), pitch) };
         }
         let mut sums = Scratch::new(height * width * size_of::<T>());
@@ -106,43 +86,44 @@ impl<T: Lane> Run<'_, T> {
     /// # Safety
     /// `sums` must be writable for the block's rows and columns, with `pitch` elements to a row.
     unsafe fn multiply(&self, block: &Block, sums: *mut T, pitch: usize) {
-        let product = self.product;
-        let sources = (self.left, cast_slice(&product.zeros));
-        let table = product.left.table(&product.shape, sources, block.batch, block.rows.clone());
-        let (height, step) = (block.rows.len(), product.left.step());
-        let is_depthwise = matches!(product.left.rows, Rows::Depthwise { .. });
-        let mut panels = Panels::new(self, block);
+        let Product { shape, blocking, left, zeros, panel, .. } = self.product;
+        let table =
+            left.table(shape, (self.left, cast_slice(zeros)), block.batch, block.rows.clone());
+        let mut panels = Panels::new(self.product, self.call.isa, self.right, block);
         let mut stages = Vec::new();
-        for (index, stretch) in product.stretches.iter().enumerate() {
-            for columns in pieces(block.columns.clone(), product.panel.width) {
-                let offset = columns.start - block.columns.start;
-                if index + 1 == product.stretches.len() {
-                    self.stages(block, offset, columns.len(), &mut stages);
-                }
-                let (right, right_pitch) = panels.get(stretch, &columns);
-                let first = if is_depthwise { columns.start } else { stretch.elements.start };
-                let strip = Strip {
-                    rows: height,
-                    columns: columns.len(),
-                    left: &table.pointers[scaled(&stretch.runs, height)],
-                    left_offset: first as isize * step,
-                    left_step: step,
-                    length: stretch.elements.len(),
-                    is_depthwise,
-                    right,
-                    right_pitch,
-                    sums: sums.wrapping_add(offset),
-                    sums_pitch: pitch,
-                    accumulates: index > 0,
-                    stages: &stages,
-                };
-                // SAFETY: the table, the panel and the stages were checked against their buffers as
-                // they were made, and the caller vouches for `sums`.
-                unsafe {
-                    match T::DTYPE {
-                        DType::F32 => micro::multiply(self.call.isa, &*(&raw const strip).cast()),
-                        _ => plain::multiply(self.call.isa, &strip),
-                    }
+        let in_panels =
+            |stretch| iter::repeat(stretch).zip(pieces(block.columns.clone(), panel.width));
+        let mut order = blocking.stretches.iter().flat_map(in_panels).peekable();
+        while let Some((stretch, columns)) = order.next() {
+            let offset = columns.start - block.columns.start;
+            if stretch.span.end == self.product.right.k {
+                self.stages(block, offset, columns.len(), &mut stages);
+            }
+            let (right, right_pitch) = panels.get(stretch, &columns);
+            let first = if left.is_depthwise() { columns.start } else { stretch.elements.start };
+            let strip = Strip {
+                rows: block.rows.len(),
+                columns: columns.len(),
+                left: &table.pointers[scaled(&stretch.runs, block.rows.len())],
+                left_offset: first as isize * left.step(),
+                left_step: left.step(),
+                runs: stretch.runs.len(),
+                length: stretch.elements.len(),
+                is_depthwise: left.is_depthwise(),
+                right,
+                right_pitch,
+                sums: sums.wrapping_add(offset),
+                sums_pitch: pitch,
+                accumulates: stretch.span.start > 0,
+                stages: &stages,
+                upcoming: order.peek().map_or(&[], |(next, columns)| panels.packed(next, columns)),
+            };
+            // SAFETY: the table, the panel and the stages were checked against their buffers as
+            // they were made, and the caller vouches for `sums`. The cast is from `f32` to itself.
+            unsafe {
+                match T::DTYPE {
+                    DType::F32 => micro::multiply(self.call.isa, &*(&raw const strip).cast()),
+                    _ => plain::multiply(self.call.isa, &strip),
                 }
             }
         }
@@ -162,50 +143,5 @@ impl<T: Lane> Run<'_, T> {
             assert!((block.rows.len() - 1) * row_stride + width <= elements.len());
             StripStage { op: stage.op, operand: elements.as_ptr(), row_stride }
         }));
-    }
-}
-
-/// Supplies the right side of one block, a stretch of a panel at a time.
-struct Panels<'a, T> {
-    run: &'a Run<'a, T>,
-    block: &'a Block,
-    packed: Option<&'a [T]>,
-    scratch: Option<Scratch>,
-}
-
-impl<'a, T: Lane> Panels<'a, T> {
-    fn new(run: &'a Run<T>, block: &'a Block) -> Self {
-        let Product { weights, right, .. } = run.product;
-        let packed = weights.as_ref().map(|weights| weights.matrix(right, block.batch));
-        Self { run, block, packed, scratch: None }
-    }
-
-    /// The first element, and the distance between rows. Each row has whole vectors.
-    fn get(&mut self, stretch: &Stretch, columns: &Range<usize>) -> (*const T, isize) {
-        let Run { product: Product { right, shape, panel, .. }, call, right: elements, .. } =
-            *self.run;
-        let first = stretch.runs.start * shape.length + stretch.elements.start;
-        let rows = first..first + stretch.runs.len() * stretch.elements.len();
-        let (pitch, matrices) = (panel.pitch(columns), &right.matrices);
-        if rows.is_empty() {
-            return (elements.as_ptr(), 0);
-        }
-        if let Some(matrix) = self.packed {
-            let panel = &matrix[columns.start * right.k..][scaled(&rows, pitch)];
-            return (panel.as_ptr(), pitch as isize);
-        }
-        // What is read only once is not worth packing.
-        if self.block.rows.len() <= micro::ROWS
-            && matrices.column_stride == 1
-            && pitch == columns.len()
-        {
-            let start = matrices.checked_start(elements.len(), self.block.batch, &rows, columns);
-            return (elements.as_ptr().wrapping_add(start), matrices.row_stride);
-        }
-        self.scratch = None;
-        let panel =
-            cast_slice_mut(self.scratch.insert(Scratch::new(rows.len() * pitch * size_of::<T>())));
-        right.pack(call.isa, elements, self.block.batch, (rows, columns.clone()), panel);
-        (panel.as_ptr(), pitch as isize)
     }
 }

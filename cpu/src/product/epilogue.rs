@@ -4,7 +4,7 @@ use devplace_fusion::{BufferId, Formula, Step, StepKind};
 use devplace_prim::{Binary, ScalarOp, Sizes};
 use devplace_tensor::DType;
 
-use super::micro::{MAX_WIDTH, StageOp};
+use super::strip::{MAX_WIDTH, StageOp};
 use crate::strided::Strided;
 
 /// The value so far, combined with an operand.

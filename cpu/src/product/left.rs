@@ -5,8 +5,8 @@ use std::ops::Range;
 use devplace_fusion::{BufferId, Core};
 use devplace_prim::Sizes;
 
-use super::Shape;
 use super::right::{Matrices, Right};
+use super::shape::Shape;
 use crate::lane::Lane;
 use crate::strided::{Strided, by_rows};
 use crate::window::{Slide, Window};
@@ -26,7 +26,7 @@ pub enum Rows {
         window: Window,
         joined: usize,
     },
-    /// Each column reads its own channel at every tap, once each channel is repeated `copies` times.
+    /// Each column reads its own channel, once each channel is repeated `copies` times.
     Depthwise {
         window: Window,
         copies: usize,
@@ -81,6 +81,10 @@ impl Left {
         }
     }
 
+    pub fn is_depthwise(&self) -> bool {
+        matches!(self.rows, Rows::Depthwise { .. })
+    }
+
     /// How many elements are read through a pointer to padding.
     pub fn padding_length(&self, shape: &Shape) -> usize {
         match self.rows {
@@ -108,8 +112,9 @@ impl Left {
         match &self.rows {
             _ if shape.length == 0 || input.is_empty() => {}
             Rows::Matrices(matrices) => {
-                let start = matrices.checked_start(input.len(), batch, &rows, &(0..shape.length));
-                point(&mut table.pointers, input, start, matrices.row_stride);
+                let block = matrices.block(batch, &rows, &(0..shape.length));
+                assert!(block.is_inside(input.len()));
+                point(&mut table.pointers, input, block.start, block.row_stride);
             }
             Rows::Patches { window, joined } => {
                 let patches = Patches { window, joined: *joined, length: zeros.len() };

@@ -3,7 +3,7 @@
 
 use std::slice;
 
-use super::micro::Strip;
+use super::strip::Strip;
 use crate::isa::{Isa, vectorised};
 use crate::lane::Lane;
 

@@ -12,13 +12,19 @@ use devplace_fusion::{self as fusion, BufferId, Contents, Core, Schedule};
 use devplace_prim::Sizes;
 use devplace_tensor::{DType, Tensor};
 
+use super::strip::ROWS;
 use super::{micro, plain};
 use crate::Cpu;
 use crate::formula::widened;
-use crate::isa::{Isa, vectorised};
+use crate::isa::Isa;
 use crate::lane::{Lane, lane_type, with_lane};
+use crate::rectangle::Rectangle;
 use crate::storage::Storage;
 use crate::strided::{Strided, pieces};
+
+/// Broadcasting and padding make packed weights larger than their constant. If they would be over
+/// twice its size and this many elements more, they are packed piecemeal in each call.
+const SPARE_ELEMENTS: usize = 1 << 18;
 
 /// [`fusion::Matrices`] with known sizes.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -37,23 +43,17 @@ impl Matrices {
         }
     }
 
-    /// The address at which a block starts. Panics unless all its addresses are below `len`.
-    pub fn checked_start(
-        &self,
-        len: usize,
-        batch: usize,
-        rows: &Range<usize>,
-        columns: &Range<usize>,
-    ) -> usize {
-        let origin = self.batch.address(batch) as isize;
-        let address = |row: usize, column: usize| {
-            (origin + row as isize * self.row_stride + column as isize * self.column_stride)
-                as usize
+    pub fn block(&self, batch: usize, rows: &Range<usize>, columns: &Range<usize>) -> Rectangle {
+        let &Self { row_stride, column_stride, .. } = self;
+        let start = self.batch.address(batch);
+        let block = Rectangle {
+            start,
+            rows: rows.len(),
+            columns: columns.len(),
+            row_stride,
+            column_stride,
         };
-        for row in [rows.start, rows.end - 1] {
-            assert!(address(row, columns.start) < len && address(row, columns.end - 1) < len);
-        }
-        address(rows.start, columns.start)
+        Rectangle { start: block.address(rows.start, columns.start), ..block }
     }
 }
 
@@ -85,37 +85,27 @@ impl Right {
         }
     }
 
+    fn batches(&self) -> usize {
+        self.matrices.batch.axes.iter().fold(1, |count, &(size, _)| size.saturating_mul(count))
+    }
+
+    /// Whether packing would not pay, because `rows` of the left side read each element only once.
+    pub fn is_read_in_place(&self, rows: usize) -> bool {
+        rows <= ROWS && self.matrices.column_stride == 1
+    }
+
     /// Whether every batch has the same matrix.
     pub fn is_shared(&self) -> bool {
         self.matrices.batch.axes.iter().all(|&(_, stride)| stride == 0)
     }
+}
 
-    /// Fills `panel` with a block of one matrix.
-    pub fn pack<T: Lane>(
-        &self,
-        isa: Isa,
-        elements: &[T],
-        batch: usize,
-        (rows, columns): (Range<usize>, Range<usize>),
-        panel: &mut [T],
-    ) {
-        let (width, pitch) = (columns.len(), panel.len() / rows.len());
-        let start = self.matrices.checked_start(elements.len(), batch, &rows, &columns);
-        let Matrices { row_stride, column_stride, .. } = self.matrices;
-        if width < pitch {
-            panel.fill(T::default());
-        }
-        vectorised!(isa, |_| for (row, packed) in panel.chunks_exact_mut(pitch).enumerate() {
-            let start = start.wrapping_add_signed(row as isize * row_stride);
-            if column_stride == 1 {
-                copy_vectors(&elements[start..][..width], &mut packed[..width]);
-                continue;
-            }
-            for (column, packed) in packed[..width].iter_mut().enumerate() {
-                *packed = elements[start.wrapping_add_signed(column as isize * column_stride)];
-            }
-        });
+pub fn pack<T: Lane>(isa: Isa, elements: &[T], block: Rectangle, panel: &mut [T]) {
+    let pitch = panel.len() / block.rows;
+    if block.columns < pitch {
+        panel.fill(T::default());
     }
+    block.copy(isa, elements, panel, pitch);
 }
 
 /// The sizes, in columns, that the kernel for a lane type reads the right side in.
@@ -137,11 +127,6 @@ impl PanelSize {
     }
 }
 
-#[inline(always)]
-fn copy_vectors<T: Copy>(from: &[T], to: &mut [T]) {
-    to.copy_from_slice(from);
-}
-
 /// A constant right side, packed once. Its matrices are found by their address.
 pub struct Weights(HashMap<usize, Storage>);
 
@@ -154,10 +139,10 @@ impl Weights {
             let Contents::Constant(tensor) = &schedule.buffers[right.buffer.0].contents else {
                 return None;
             };
-            // A constant that is broadcast could grow without bound.
-            let batches = right.matrices.batch.axes.iter().map(|&(size, _)| size);
-            let elements = batches.chain([right.k, right.n]).fold(1, usize::saturating_mul);
-            (1..=tensor.len()).contains(&elements).then(|| {
+            let pitch = PanelSize::new(cpu.isa, lane_type(tensor.dtype())).pitch(&(0..right.n));
+            let elements =
+                [right.k, pitch].into_iter().fold(right.batches(), usize::saturating_mul);
+            (1..=2 * tensor.len() + SPARE_ELEMENTS).contains(&elements).then(|| {
                 let pack = |right: &Right| Arc::new(Self::new(cpu.isa, right, tensor));
                 packed.entry(right).or_insert_with_key(pack).clone()
             })
@@ -169,20 +154,19 @@ impl Weights {
         let (lane, lanes) =
             (lane_type(tensor.dtype()), widened(isa, tensor.dtype(), tensor.bytes()));
         let (size, column_bytes) = (PanelSize::new(isa, lane), right.k * lane.size());
-        let pack = |batch| {
+        let pack_matrix = |batch| {
             let mut matrix = Storage::zeroed(size.pitch(&(0..right.n)) * column_bytes);
             for columns in pieces(0..right.n, size.width) {
                 let panel = &mut matrix[columns.start * column_bytes..]
                     [..size.pitch(&columns) * column_bytes];
-                let block = (0..right.k, columns);
+                let block = right.matrices.block(batch, &(0..right.k), &columns);
                 with_lane!(lane, |T| {
-                    right.pack::<T>(isa, cast_slice(&lanes), batch, block, cast_slice_mut(panel));
+                    pack::<T>(isa, cast_slice(&lanes), block, cast_slice_mut(panel));
                 });
             }
             (right.matrices.batch.address(batch), matrix)
         };
-        let batches = right.matrices.batch.axes.iter().map(|&(size, _)| size).product();
-        Self((0..batches).map(pack).collect())
+        Self((0..right.batches()).map(pack_matrix).collect())
     }
 
     /// The panels of one batch's matrix.
@@ -194,19 +178,15 @@ impl Weights {
 /// The distinct matrices of a product's right side, if they are the same in every call.
 fn static_right(core: &Core) -> Option<Right> {
     let mut core = core.clone();
-    match &mut core {
+    let is_static = match &mut core {
         Core::MatMul { k, n, rhs, .. } => {
             rhs.batch.axes.retain(|axis| !axis.stride.is(0));
             let batch = rhs.batch.axes.iter().flat_map(|axis| [&axis.size, &axis.stride]);
             let others = [&*k, &*n, &rhs.row_stride, &rhs.column_stride, &rhs.batch.offset];
-            if batch.chain(others).any(|dim| dim.as_static().is_none())
-                || rhs.batch.axes.iter().any(|axis| axis.size.is(0))
-            {
-                return None;
-            }
+            let has_batches = rhs.batch.axes.iter().all(|axis| !axis.size.is(0));
+            has_batches && batch.chain(others).all(|dim| dim.as_static().is_some())
         }
-        Core::Conv { .. } => {}
-        _ => return None,
-    }
-    Some(Right::new(&core, &Sizes::default()))
+        other => matches!(other, Core::Conv { .. }),
+    };
+    is_static.then(|| Right::new(&core, &Sizes::default()))
 }

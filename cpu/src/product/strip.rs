@@ -1,0 +1,47 @@
+//! What a product's kernel is asked to do in one call.
+
+/// Rows in a full tile.
+pub const ROWS: usize = 6;
+/// Columns in the widest tile of any instruction set.
+pub const MAX_WIDTH: usize = 64;
+
+/// One panel's share of a block, over one stretch of `k`.
+pub struct Strip<'a, T> {
+    pub rows: usize,
+    pub columns: usize,
+    /// A pointer for each row of each run. Element `i` is at `left_offset + i * left_step`.
+    pub left: &'a [*const T],
+    pub left_offset: isize,
+    pub left_step: isize,
+    pub runs: usize,
+    /// Elements in each run.
+    pub length: usize,
+    /// Whether a run has one element for each column, where it is otherwise shared by all.
+    pub is_depthwise: bool,
+    /// A row, of whole vectors, for each element of each run.
+    pub right: *const T,
+    pub right_pitch: isize,
+    pub sums: *mut T,
+    pub sums_pitch: usize,
+    /// Whether `sums` holds those of earlier stretches.
+    pub accumulates: bool,
+    pub stages: &'a [StripStage],
+    /// The weights of the next strip, which are fetched during this one.
+    pub upcoming: &'a [T],
+}
+
+pub struct StripStage {
+    pub op: StageOp,
+    pub operand: *const f32,
+    pub row_stride: usize,
+}
+
+/// The operand of `Max` and `Min` is never NaN.
+#[derive(Clone, Copy)]
+pub enum StageOp {
+    Add,
+    Sub,
+    Mul,
+    Max,
+    Min,
+}

@@ -1,0 +1,6 @@
+//! What small random graphs miss: sizes past every tile, block and chunk, and work for threads.
+
+mod formulas;
+mod products;
+mod reductions;
+mod sketch;
