@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    devplace::run_command(std::env::args_os())
+}

@@ -39,6 +39,10 @@ pub enum Cause {
 }
 
 impl Reason {
+    pub fn is_relaxation(self) -> bool {
+        matches!(self, Self::Moved(_))
+    }
+
     /// The word for it in reports.
     pub fn rule(self, graph: &OpGraph, op: OpId) -> &'static str {
         match self {

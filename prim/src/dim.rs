@@ -41,6 +41,10 @@ impl Dim {
         self.terms.is_none().then_some(self.constant)
     }
 
+    pub fn as_symbol(&self) -> Option<Symbol> {
+        if let Some(&Factor::Symbol(symbol)) = self.as_factor() { Some(symbol) } else { None }
+    }
+
     /// Whether this is `value` for all inputs.
     pub fn is(&self, value: i64) -> bool {
         self.as_static() == Some(value)
@@ -157,9 +161,16 @@ impl Dim {
         }
     }
 
-    fn broadcast_parts(&self) -> &[Dim] {
+    fn as_factor(&self) -> Option<&Factor> {
         match (self.constant, self.symbolic_terms()) {
-            (0, [(factors, 1)]) if let [Factor::Broadcast(parts)] = &factors[..] => parts,
+            (0, [(factors, 1)]) if factors.len() == 1 => factors.first(),
+            _ => None,
+        }
+    }
+
+    fn broadcast_parts(&self) -> &[Dim] {
+        match self.as_factor() {
+            Some(Factor::Broadcast(parts)) => parts,
             _ => std::slice::from_ref(self),
         }
     }

@@ -10,6 +10,7 @@ use devplace_diagnostic::Diagnostic;
 use devplace_host::HostOp;
 use devplace_ir::Module;
 use devplace_prim::{Graph, NodeId, Sizes, Symbol, TensorType, Work};
+use devplace_tensor::Tensor;
 
 use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, ValueIndex};
 
@@ -91,6 +92,23 @@ impl Analysis {
             analysis.sizes.0[symbol.0] = demanded.unwrap_or(1);
         }
         Ok(analysis)
+    }
+
+    /// The sizes of a call with these inputs, which must have the types that were analysed.
+    pub fn sizes_of(&self, inputs: &[Tensor]) -> Result<Sizes, Diagnostic> {
+        assert_eq!(inputs.len(), self.program.inputs.len());
+        let mut sizes = self.sizes.clone();
+        for (port, input) in self.program.inputs.iter().zip(inputs) {
+            let Some(ty) = self[port.value].node().map(|node| &self.graph[node].ty) else { continue };
+            for (dim, &size) in ty.shape.iter().zip(input.shape()) {
+                dim.as_symbol().into_iter().for_each(|symbol| sizes.0[symbol.0] = size);
+            }
+            let (name, given) = (port.name(), TensorType::of(input));
+            if concrete(ty, &sizes) != given {
+                return Err(Diagnostic::new(format!("input `{name}` is {given}, not {ty}")));
+            }
+        }
+        Ok(sizes)
     }
 
     /// Finds the first op that these sizes do not suit.

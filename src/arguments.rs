@@ -1,0 +1,142 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde::Deserialize;
+
+/// See which op of a model runs on which device and why, and run it there.
+#[derive(Parser)]
+#[command(name = "devplace", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Place, compile and execute a model, and print its outputs
+    Run(RunArguments),
+    /// Place a model and print the report; this needs no GPU and no weights
+    Place(PlaceArguments),
+    /// List this machine's devices
+    Devices {
+        #[arg(long, value_enum, default_value = "text")]
+        format: DevicesFormat,
+    },
+    /// Read and verify a model, and print it as MLIR
+    Opt(OptArguments),
+}
+
+/// The flags that override a job's settings.
+#[derive(Args)]
+pub struct JobArguments {
+    /// A model, or a job (.toml)
+    pub program: PathBuf,
+    /// The devices, such as CPU:0,GPU:0 [default: this machine's]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", conflicts_with = "topology")]
+    pub devices: Vec<String>,
+    /// A file of devices, with their memory, speeds and links
+    #[arg(long, value_name = "FILE")]
+    pub topology: Option<PathBuf>,
+    /// How to place the ops that ask for no device [default: offload]
+    #[arg(long, value_enum)]
+    pub strategy: Option<Strategy>,
+    /// Refuse an annotation that cannot be honoured, instead of moving the op
+    #[arg(long)]
+    pub strict: bool,
+    /// The signature or function to use, where there are several
+    #[arg(long, value_name = "NAME")]
+    pub entry: Option<String>,
+    /// An input, by name or position, from a .npy or .json file
+    #[arg(long = "input", value_name = "NAME=FILE", value_parser = named_file)]
+    pub inputs: Vec<(String, PathBuf)>,
+    /// The sizes of an input that no file gives
+    #[arg(long = "shape", value_name = "NAME=8x128", value_parser = named_shape)]
+    pub shapes: Vec<(String, Vec<usize>)>,
+    /// Execute ops whose inputs are all constant, instead of folding them
+    #[arg(long)]
+    pub no_fold: bool,
+    /// Also write the report, as .json or .txt
+    #[arg(long = "report", value_name = "FILE")]
+    pub reports: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    #[command(flatten)]
+    pub job: JobArguments,
+    /// Write an output, by name or position, to a .npy or .json file
+    #[arg(long = "output", value_name = "NAME=FILE", value_parser = named_file)]
+    pub outputs: Vec<(String, PathBuf)>,
+    /// Make seeded inputs for those that are not given
+    #[arg(long)]
+    pub random_inputs: bool,
+    /// Call the entry this many times; variables and tables keep their state
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub repeat: NonZeroUsize,
+    /// CPU threads [default: all cores]
+    #[arg(long, value_name = "N", value_parser = threads)]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct PlaceArguments {
+    #[command(flatten)]
+    pub job: JobArguments,
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: ReportFormat,
+}
+
+#[derive(Args)]
+pub struct OptArguments {
+    /// A model, or - for MLIR text on standard input
+    pub file: PathBuf,
+    /// Print every op in generic form
+    #[arg(long)]
+    pub generic: bool,
+    /// Treat the chunks between `// -----` lines separately
+    #[arg(long)]
+    pub split_input_file: bool,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Strategy {
+    /// Each goes to the first listed accelerator that can run it
+    #[default]
+    Offload,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ReportFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DevicesFormat {
+    Text,
+    Toml,
+}
+
+fn named_file(text: &str) -> Result<(String, PathBuf), String> {
+    let (name, file) = text.split_once('=').ok_or("write it as NAME=FILE")?;
+    Ok((name.into(), file.into()))
+}
+
+fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
+    const FORM: &str = "write it as NAME=8x128, or as NAME= for a scalar";
+    let (name, sizes) = text.split_once('=').ok_or(FORM)?;
+    let sizes = sizes.split_terminator(['x', 'X']).map(str::parse).collect::<Result<_, _>>();
+    Ok((name.into(), sizes.map_err(|_| FORM)?))
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, String> {
+    const MOST: usize = 1024;
+    text.parse()
+        .ok()
+        .filter(|count: &NonZeroUsize| count.get() <= MOST)
+        .ok_or(format!("give a number from 1 to {MOST}"))
+}

@@ -1,0 +1,11 @@
+//! One function for each command.
+
+mod devices;
+mod opt;
+mod place;
+mod run;
+
+pub use devices::devices;
+pub use opt::opt;
+pub use place::place;
+pub use run::run;

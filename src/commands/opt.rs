@@ -1,0 +1,31 @@
+use std::path::Path;
+
+use devplace_diagnostic::{Diagnostic, Source};
+use devplace_ir::{Form, Module};
+
+use crate::arguments::OptArguments;
+use crate::{Refusal, console};
+
+pub fn opt(arguments: &OptArguments) -> Result<(), Refusal> {
+    let form = if arguments.generic { Form::Generic } else { Form::Custom };
+    let (mut printed, mut errors) = (Vec::new(), Vec::new());
+    for module in modules(arguments)? {
+        match module.and_then(|module| devplace_ir::verify(&module).map(|()| module)) {
+            Ok(module) => printed.push(devplace_ir::print(&module, form)),
+            Err(error) => errors.push(error),
+        }
+    }
+    console::print(&printed.join("\n// -----\n"))?;
+    if errors.is_empty() { Ok(()) } else { Err(Refusal(errors)) }
+}
+
+fn modules(arguments: &OptArguments) -> Result<Vec<Result<Module, Diagnostic>>, Diagnostic> {
+    let source = match arguments.file == Path::new("-") {
+        true => Source::read_standard_input()?,
+        false => Source::read(&arguments.file)?,
+    };
+    Ok(match arguments.split_input_file {
+        true => devplace_ir::parse_chunks(&source),
+        false => vec![devplace_ir::parse(&source)],
+    })
+}

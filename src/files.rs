@@ -1,0 +1,49 @@
+//! Writing files so that none is lost or left half-written.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use devplace_diagnostic::Diagnostic;
+
+/// In lower case.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The old file stays until the new one is whole.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    let replace = || -> io::Result<()> {
+        let path = resolved(path);
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        // Unlike a plain temporary file, this gets the permissions of any new file.
+        let mut file =
+            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        file.write_all(bytes)?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    replace().map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Refuses to write over a file that the command reads, or to write one file twice.
+pub fn check_distinct<'a>(
+    read: impl Iterator<Item = &'a Path>,
+    written: impl Iterator<Item = &'a Path>,
+) -> Result<(), Diagnostic> {
+    let mut taken: Vec<PathBuf> = read.map(resolved).collect();
+    for path in written {
+        if taken.contains(&resolved(path)) {
+            let message =
+                format!("{} would be written over a file that this command uses", path.display());
+            return Err(Diagnostic::new(message).help("choose another name"));
+        }
+        taken.push(resolved(path));
+    }
+    Ok(())
+}
+
+/// The file that a path leads to, whether it exists or not.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+}

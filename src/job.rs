@@ -1,0 +1,186 @@
+//! What to place and how: a job file's settings, with the flags laid over them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use devplace_devices::Topology;
+use devplace_diagnostic::{Diagnostic, Source, Span, parse_toml};
+use devplace_placement::Mode;
+use devplace_runtime::Machine;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::arguments::{JobArguments, Strategy};
+use crate::files;
+
+pub struct Job {
+    pub model: PathBuf,
+    pub entry: Option<String>,
+    pub strategy: Strategy,
+    pub mode: Mode,
+    pub fold: bool,
+    /// In each list, a later entry for the same input or output wins.
+    pub shapes: Vec<Named<Vec<usize>>>,
+    pub inputs: Vec<Named<PathBuf>>,
+    pub outputs: Vec<Named<PathBuf>>,
+    pub reports: Vec<PathBuf>,
+    devices: Devices,
+}
+
+pub struct Named<T> {
+    pub name: String,
+    pub value: T,
+    /// A flag has none.
+    pub span: Option<Span>,
+}
+
+enum Devices {
+    ThisMachine,
+    Listed(Vec<Named<()>>),
+    File(PathBuf),
+}
+
+type Table<T> = BTreeMap<Spanned<String>, T>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct JobFile {
+    model: PathBuf,
+    entry: Option<String>,
+    topology: Option<PathBuf>,
+    devices: Option<Spanned<Vec<Spanned<String>>>>,
+    #[serde(default)]
+    placement: Placement,
+    #[serde(default)]
+    shapes: Table<Vec<usize>>,
+    #[serde(default)]
+    inputs: Table<PathBuf>,
+    #[serde(default)]
+    outputs: Table<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Placement {
+    strategy: Strategy,
+    strict: bool,
+}
+
+impl Job {
+    pub fn new(
+        arguments: &JobArguments,
+        outputs: &[(String, PathBuf)],
+    ) -> Result<Self, Diagnostic> {
+        let mut job = match files::extension(&arguments.program).as_str() {
+            "toml" => Self::from_file(&arguments.program)?,
+            _ => Self::for_model(arguments.program.clone()),
+        };
+        if let Some(file) = &arguments.topology {
+            job.devices = Devices::File(file.clone());
+        } else if !arguments.devices.is_empty() {
+            job.devices = Devices::Listed(
+                arguments.devices.iter().map(|name| Named::flag(&(name.clone(), ()))).collect(),
+            );
+        }
+        job.entry = arguments.entry.clone().or(job.entry);
+        job.strategy = arguments.strategy.unwrap_or(job.strategy);
+        job.mode = if arguments.strict { Mode::Strict } else { job.mode };
+        job.fold = !arguments.no_fold;
+        job.shapes.extend(arguments.shapes.iter().map(Named::flag));
+        job.inputs.extend(arguments.inputs.iter().map(Named::flag));
+        job.outputs.extend(outputs.iter().map(Named::flag));
+        job.reports.clone_from(&arguments.reports);
+        Ok(job)
+    }
+
+    fn for_model(model: PathBuf) -> Self {
+        Self {
+            model,
+            entry: None,
+            strategy: Strategy::default(),
+            mode: Mode::Soft,
+            fold: true,
+            shapes: vec![],
+            inputs: vec![],
+            outputs: vec![],
+            reports: vec![],
+            devices: Devices::ThisMachine,
+        }
+    }
+
+    fn from_file(path: &Path) -> Result<Self, Diagnostic> {
+        let source = Source::read(path)?;
+        let file: JobFile = parse_toml(&source)?;
+        let beside = |relative: PathBuf| path.parent().unwrap_or(path).join(relative);
+        let paths = |table: Table<PathBuf>| {
+            table.into_iter().map(|(key, file)| Named::key(&source, key, beside(file))).collect()
+        };
+        let devices = match (file.devices, file.topology) {
+            (None, None) => Devices::ThisMachine,
+            (None, Some(topology)) => Devices::File(beside(topology)),
+            (Some(names), None) if !names.get_ref().is_empty() => Devices::Listed(
+                names.into_inner().into_iter().map(|name| Named::key(&source, name, ())).collect(),
+            ),
+            (Some(names), topology) => {
+                let message = if topology.is_some() {
+                    "a job has `devices` or `topology`, not both"
+                } else {
+                    "no device is listed"
+                };
+                return Err(Diagnostic::new(message).at(&source.span(names.span())));
+            }
+        };
+        Ok(Self {
+            entry: file.entry,
+            strategy: file.placement.strategy,
+            mode: if file.placement.strict { Mode::Strict } else { Mode::Soft },
+            shapes: file
+                .shapes
+                .into_iter()
+                .map(|(key, shape)| Named::key(&source, key, shape))
+                .collect(),
+            inputs: paths(file.inputs),
+            outputs: paths(file.outputs),
+            devices,
+            ..Self::for_model(beside(file.model))
+        })
+    }
+
+    pub fn topology(&self) -> Result<Topology, Diagnostic> {
+        match &self.devices {
+            Devices::ThisMachine => Machine::topology(),
+            Devices::File(path) => Topology::from_toml(&Source::read(path)?),
+            Devices::Listed(names) => {
+                names.iter().try_fold(Topology::default(), |mut topology, device| {
+                    topology.add(&device.name, device.span.as_ref())?;
+                    Ok(topology)
+                })
+            }
+        }
+    }
+
+    /// Refuses to write over the model or an input.
+    pub fn check_destinations<'a>(
+        &'a self,
+        written: impl Iterator<Item = &'a Path>,
+    ) -> Result<(), Diagnostic> {
+        let read = self.inputs.iter().map(|input| &input.value).chain([&self.model]);
+        files::check_distinct(
+            read.map(PathBuf::as_path),
+            written.chain(self.reports.iter().map(PathBuf::as_path)),
+        )
+    }
+}
+
+impl<T> Named<T> {
+    fn flag((name, value): &(String, T)) -> Self
+    where
+        T: Clone,
+    {
+        Self { name: name.clone(), value: value.clone(), span: None }
+    }
+
+    fn key(source: &Source, key: Spanned<String>, value: T) -> Self {
+        Self { span: Some(source.span(key.span())), name: key.into_inner(), value }
+    }
+}
