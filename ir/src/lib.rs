@@ -3,8 +3,8 @@
 //! Ops, blocks and values live in a [`Module`]'s arenas and are named by small indices. The IR
 //! keeps what it read: the order of ops, raw device strings, and ops of dialects it does not know.
 //!
-//! [`parse`] reads MLIR text, [`verify`] checks what later stages rely on, and [`print`] writes
-//! text as MLIR does. In memory every op has its generic form, whichever syntax it was written in.
+//! [`parse()`] reads MLIR text, [`verify()`] checks what later stages rely on, and [`print()`]
+//! writes text as MLIR does. In memory every op has its generic form, however it was written.
 
 mod attribute;
 mod dialect;

@@ -58,10 +58,6 @@ impl Op {
         }
     }
 
-    pub fn remove_attribute(&mut self, name: &str) -> Option<Attribute> {
-        self.properties.remove(name).or(self.attributes.remove(name))
-    }
-
     /// An error that points at this op. Its message is the op's name, and then `predicate`.
     pub fn error(&self, predicate: impl Display) -> Diagnostic {
         Diagnostic::new(format!("`{}` {predicate}", self.name)).at(&self.span)

@@ -9,19 +9,7 @@ use crate::{Attribute, Op};
 pub(super) fn syntax(op: &str) -> Option<Syntax> {
     Some(match op {
         "constant" => CONSTANT,
-        "top_k" => &[
-            Text("("),
-            Operand,
-            Text(", k = "),
-            Attr("k", Style::I64),
-            Text(")"),
-            Dict,
-            COLON,
-            OperandTypes,
-            Text(" -> ("),
-            ResultTypes,
-            Text(")"),
-        ],
+        "top_k" => super::hlo::TOP_K,
         "scan" => &[
             Custom(&INPUTS_AND_INITS),
             Text(" dimension="),

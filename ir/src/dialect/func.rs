@@ -1,6 +1,6 @@
 //! The `func` dialect.
 
-use super::{COLON, RETURN, SPACE};
+use super::{CALL, COLON, RETURN, SPACE};
 use crate::parse::{Draft, Parsed, Parser};
 use crate::syntax::Piece::*;
 use crate::syntax::{Body, Directive, Piece, Style, Syntax, Writer};
@@ -10,16 +10,7 @@ pub(super) fn syntax(op: &str) -> Option<Syntax> {
     Some(match op {
         "func" => FUNCTION,
         "return" => RETURN,
-        "call" => &[
-            SPACE,
-            Attr("callee", Style::Symbol),
-            Text("("),
-            Operands,
-            Text(")"),
-            Dict,
-            COLON,
-            Signature,
-        ],
+        "call" => &[SPACE, Attr("callee", Style::Symbol), CALL],
         "call_indirect" => {
             &[SPACE, Operand, Text("("), Operands, Text(")"), Dict, COLON, Custom(&CALLEE_TYPE)]
         }

@@ -1,8 +1,8 @@
 //! The `stablehlo` and `mhlo` dialects, which share most of their syntax.
 
 use super::{
-    COLON, COMMA, CONSTANT, NEARLY_GENERIC, ONE_TYPE, OPERANDS, SPACE, WITH_SIGNATURE, convolution,
-    hlo_regions, record,
+    CALL, COLON, COMMA, CONSTANT, NEARLY_GENERIC, ONE_TYPE, OPERANDS, SPACE, WITH_SIGNATURE,
+    convolution, hlo_regions, record,
 };
 use crate::parse::{Draft, Parsed, Parser};
 use crate::print::Separated;
@@ -39,6 +39,13 @@ const SIZES: Piece = Text(", sizes = ");
 
 const PRECISION: Piece =
     Optional(&[Text(", precision = "), Attr("precision_config", Style::Precisions)]);
+
+/// `(%0, k = 2) : type -> (types)`.
+pub(super) const TOP_K: Syntax = &[
+    Group(&[Text("("), Operand, Text(", k = "), Attr("k", Style::I64)]),
+    Optional(&[Text(", largest = "), Attr("largest", Style::Full)]),
+    Group(&[Text(")"), Dict, COLON, OperandTypes, Text(" -> ("), ResultTypes, Text(")")]),
+];
 
 fn shared_syntax(op: &str) -> Option<Syntax> {
     Some(match op {
@@ -126,16 +133,7 @@ fn shared_syntax(op: &str) -> Option<Syntax> {
             ONE_TYPE_OR_SIGNATURE,
         ],
         "composite" => &[SPACE, Attr("name", Style::String), OPERANDS, Dict, COLON, Signature],
-        "custom_call" => &[
-            SPACE,
-            Attr("call_target_name", Style::SymbolName),
-            Text("("),
-            Operands,
-            Text(")"),
-            Dict,
-            COLON,
-            Signature,
-        ],
+        "custom_call" => &[SPACE, Attr("call_target_name", Style::SymbolName), CALL],
         "convolution" => convolution::SYNTAX,
         "reduce" => hlo_regions::REDUCE,
         "while" => hlo_regions::WHILE,
@@ -149,20 +147,7 @@ pub(super) fn mhlo_syntax(op: &str) -> Option<Syntax> {
             ELEMENTWISE
         }
         "add_dependency" | "bitcast" => WITH_SIGNATURE,
-        "topk" => &[
-            Text("("),
-            Operand,
-            Text(", k = "),
-            Attr("k", Style::I64),
-            Optional(&[Text(", largest = "), Attr("largest", Style::Full)]),
-            Text(")"),
-            Dict,
-            COLON,
-            OperandTypes,
-            Text(" -> ("),
-            ResultTypes,
-            Text(")"),
-        ],
+        "topk" => TOP_K,
         _ => return shared_syntax(op),
     })
 }

@@ -120,6 +120,9 @@ const COLON: Piece = Text(" : ");
 const COMMA: Piece = Text(", ");
 const OPERANDS: Piece = Optional(&[SPACE, Operands]);
 
+/// `(%0, %1) {...} : (types) -> types`, after the name of a callee.
+const CALL: Piece = Group(&[Text("("), Operands, Text(")"), Dict, COLON, Signature]);
+
 /// One type for the operands and the result.
 const ONE_TYPE: Piece = Types(Shorthand { operands: &[Rest(Type::clone)], results: &[Written(0)] });
 

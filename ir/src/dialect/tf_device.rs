@@ -2,51 +2,28 @@
 
 use std::iter::repeat_n;
 
-use super::{COLON, RETURN, SPACE, yielded_types};
+use super::{CALL, COLON, RETURN, SPACE, yielded_types};
 use crate::parse::{Draft, Parsed, Parser};
 use crate::syntax::Piece::*;
-use crate::syntax::{Body, Directive, Style, Syntax, Writer};
+use crate::syntax::{Body, Directive, Piece, Style, Syntax, Writer};
 use crate::{Attribute, Module, Op, Type};
 
 /// The most results that the replicas of one op may have together.
 const MAX_RESULTS: usize = 1 << 20;
 
+const KEY: Piece = Group(&[SPACE, Attr("key", Style::String), SPACE]);
+
 pub(super) fn syntax(op: &str) -> Option<Syntax> {
     Some(match op {
         "return" => RETURN,
         "replicate" => REPLICATE,
-        "send" => &[
-            SPACE,
-            Operand,
-            SPACE,
-            Attr("key", Style::String),
-            SPACE,
-            Attr("dst_host", Style::String),
-            Dict,
-            COLON,
-            OperandTypes,
-        ],
-        "receive" => &[
-            SPACE,
-            Attr("key", Style::String),
-            SPACE,
-            Attr("src_host", Style::String),
-            Dict,
-            COLON,
-            ResultTypes,
-        ],
-        "remote_run" => &[
-            SPACE,
-            Attr("host", Style::String),
-            SPACE,
-            Attr("callee", Style::Symbol),
-            Text("("),
-            Operands,
-            Text(")"),
-            Dict,
-            COLON,
-            Signature,
-        ],
+        "send" => {
+            &[SPACE, Operand, KEY, Attr("dst_host", Style::String), Dict, COLON, OperandTypes]
+        }
+        "receive" => &[KEY, Attr("src_host", Style::String), Dict, COLON, ResultTypes],
+        "remote_run" => {
+            &[SPACE, Attr("host", Style::String), SPACE, Attr("callee", Style::Symbol), CALL]
+        }
         _ => return None,
     })
 }

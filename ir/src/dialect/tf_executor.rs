@@ -44,6 +44,16 @@ const UNTYPED_CONTROLS: Directive = Directive {
     write: |_| Some(()),
 };
 
+/// With nothing after the op's name, MLIR would take the next line's result for an operand.
+const NEVER_BLANK: Directive = Directive {
+    attributes: &[],
+    read: |_, _| Ok(()),
+    write: |writer| {
+        let is_blank = writer.op.operands.is_empty() && writer.op.attributes.is_empty();
+        writer.put(if is_blank { " {}" } else { "" })
+    },
+};
+
 pub(super) fn syntax(op: &str) -> Option<Syntax> {
     Some(match op {
         "graph" => GRAPH,
@@ -77,7 +87,7 @@ pub(super) fn syntax(op: &str) -> Option<Syntax> {
         "LoopCond" => &[OPERANDS, COLON, Either(&[FORWARDED], LONG_FORM), Dict],
         "NextIteration.Source" => &[COLON, SOURCED, Dict],
         "NextIteration.Sink" => &[Text("["), Operand, Text("] "), Operands, COLON, SUNK, Dict],
-        "ControlTrigger" => &[OPERANDS, TRIGGERED, Dict],
+        "ControlTrigger" => &[OPERANDS, TRIGGERED, Dict, Custom(&NEVER_BLANK)],
         _ => return None,
     })
 }

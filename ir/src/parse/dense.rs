@@ -141,7 +141,7 @@ fn numbers(mut bytes: Vec<u8>, element_size: usize) -> ElementsData {
 }
 
 /// MLIR has written booleans both eight to a byte and one to a byte.
-pub(super) fn unpack_booleans(bytes: &[u8], count: usize) -> Vec<u8> {
+fn unpack_booleans(bytes: &[u8], count: usize) -> Vec<u8> {
     if bytes.len() == count.div_ceil(8) {
         return (0..count).map(|index| bytes[index / 8] >> (index % 8) & 1).collect();
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use devplace_tensor::{Bytes, DType, element_count};
 use foldhash::HashMap;
 
-use super::dense::unpack_booleans;
 use super::{Parsed, Parser};
 use crate::elements::Number;
 use crate::{Attribute, ElementsData};
@@ -29,13 +28,16 @@ impl Parser<'_> {
             let (ty, count) = (&elements.ty, element_count(&elements.shape()));
             let size =
                 Number::in_element(ty.element()).map(|(number, parts)| number.size() * parts);
-            if size.and_then(|size| size.checked_mul(count)) != Some(bytes.len()) {
+            let fits = |size: usize| [size, size.saturating_mul(count)].contains(&bytes.len());
+            if !size.is_some_and(fits) {
                 let message =
                     format!("the {} bytes of this resource do not make a {ty}", bytes.len());
                 return Err(self.error_at(start, message));
             }
             elements.data = ElementsData::Numbers(match ty.dtype() {
-                Some(DType::Bool) => unpack_booleans(&bytes, count).into(),
+                Some(DType::Bool) => {
+                    bytes.iter().map(|&byte| byte.min(1)).collect::<Vec<_>>().into()
+                }
                 _ => bytes,
             });
         }

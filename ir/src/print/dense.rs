@@ -14,7 +14,6 @@ impl Display for Elements {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let shape = self.shape();
         let values = fmt::from_fn(|f| match &self.data {
-            _ if shape.contains(&0) => Ok(()),
             ElementsData::Numbers(bytes) => match Number::in_element(self.ty.element()) {
                 Some((number, parts)) => write_numbers(f, &shape, bytes, number, parts),
                 None => write_hex(f, bytes),

@@ -43,6 +43,7 @@ pub(crate) enum Piece {
     Results(fn(&Module, &Op) -> Option<Vec<Type>>),
     /// The next region.
     Region(Body),
+    Group(Syntax),
     /// Read if its start is next. Printed if the first piece that is not text has anything to show.
     Optional(Syntax),
     /// The first is printed if it can be. The second is read if its start is next.
@@ -80,7 +81,7 @@ pub(crate) struct Directive {
 fn shows(syntax: Syntax, attribute: &str) -> bool {
     syntax.iter().any(|piece| match piece {
         Piece::Attr(name, _) => *name == attribute,
-        Piece::Optional(group) => shows(group, attribute),
+        Piece::Group(group) | Piece::Optional(group) => shows(group, attribute),
         Piece::Either(first, second) => shows(first, attribute) || shows(second, attribute),
         Piece::Custom(directive) => directive.attributes.contains(&attribute),
         _ => false,

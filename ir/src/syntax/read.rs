@@ -22,6 +22,7 @@ pub(crate) fn read_pieces<'a>(
 ) -> Parsed {
     for piece in syntax {
         match piece {
+            Piece::Group(group) => read_pieces(parser, draft, group)?,
             Piece::Optional(group) if is_next(parser, group) => read_pieces(parser, draft, group)?,
             Piece::Either(first, second) => {
                 let choice = if is_next(parser, second) { second } else { first };
@@ -66,8 +67,8 @@ fn read_simple<'a>(parser: &mut Parser<'a>, draft: &mut Draft<'a>, piece: &Piece
             draft.result_types = types
                 .ok_or_else(|| draft.error("lacks what the types of its results follow from"))?;
         }
-        Piece::NewLine | Piece::KeywordDict => {}
-        Piece::Optional(_) | Piece::Either(..) | Piece::Region(_) | Piece::Custom(_) => {}
+        // A line break, or a piece that is absent.
+        _ => {}
     }
     Ok(())
 }

@@ -108,6 +108,7 @@ impl<'a, 'b> Writer<'a, 'b> {
                 self.has_types(&op.results, &infer(module, op)?).then_some(())
             }
             Piece::Region(body) => self.region(*body),
+            Piece::Group(group) => self.pieces(group),
             Piece::Optional(group) if self.has_content(group) => self.pieces(group),
             Piece::Optional(_) => Some(()),
             Piece::Either(first, second) => self.attempt(first).or_else(|| self.pieces(second)),

@@ -3,6 +3,9 @@
 //! After [`verify`], values are defined before use, ops with a definition have its numbers of
 //! operands, results and regions, blocks end as their owners need, and callees exist and fit their
 //! calls. The types and attributes of single ops are left to whatever gives those ops a meaning.
+//!
+//! It is as lenient as TensorFlow in two places: a function may end in an op that is not known,
+//! and a launch or a cluster may return another number of values than it has results.
 
 mod compatible;
 mod dominance;

@@ -6,7 +6,6 @@ use crate::Attribute;
 
 pub(super) fn check(site: Site, name: &str) -> Checked {
     match name {
-        // TensorFlow does not compare the results of these two with what their regions return.
         "launch" => {
             site.attribute("device", "a string", Attribute::as_str)?;
             site.plain_body()

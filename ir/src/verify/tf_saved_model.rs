@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::compatible::are_compatible;
 use super::{Checked, Site, Symbols, children, require, tf};
-use crate::{Attribute, Module, Op, Type};
+use crate::{Attribute, Dictionary, Module, Op, Type};
 
 const PREFIX: &str = "tf_saved_model.";
 const SEMANTICS: &str = "tf_saved_model.semantics";
@@ -63,8 +63,7 @@ pub(super) fn check_attributes(site: Site, inside: &Symbols) -> Checked {
             }
             EXPORTED_NAMES => {
                 require!(op, is_function || &*op.name == GLOBAL_TENSOR, "cannot be exported");
-                let in_model =
-                    site.parent.is_some_and(|parent| parent.attribute(SEMANTICS).is_some());
+                let in_model = parent_has(site, SEMANTICS);
                 require!(op, in_model, "is exported from a module without `{SEMANTICS}`");
                 let are_strings =
                     |names: &[Attribute]| names.iter().all(|name| name.as_str().is_some());
@@ -90,6 +89,14 @@ fn exported_names(op: &Op) -> &[Attribute] {
     op.attribute(EXPORTED_NAMES).and_then(Attribute::as_array).unwrap_or_default()
 }
 
+fn is_exported(op: &Op) -> bool {
+    !exported_names(op).is_empty()
+}
+
+fn parent_has(site: Site, attribute: &str) -> bool {
+    site.parent.is_some_and(|parent| parent.attribute(attribute).is_some())
+}
+
 fn saved_model(site: Site, symbols: &Symbols) -> Checked {
     // What only one op of the module may have or be.
     let mut claims = HashMap::default();
@@ -105,17 +112,9 @@ fn saved_model(site: Site, symbols: &Symbols) -> Checked {
             }
         }
         if &*op.name == "func.func" {
-            let is_public = matches!(
-                op.attribute("sym_visibility").and_then(Attribute::as_str),
-                None | Some("public")
-            );
-            let is_exported =
-                op.attribute(EXPORTED_NAMES).is_some_and(|names| names.as_array() != Some(&[]));
-            require!(
-                op,
-                is_public == is_exported,
-                "must be public if exported, and private if not"
-            );
+            let visibility = op.attribute("sym_visibility").and_then(Attribute::as_str);
+            let agrees = matches!(visibility, None | Some("public")) == is_exported(op);
+            require!(op, agrees, "must be public if exported, and private if not");
         }
         if &*op.name != SESSION_INITIALIZER {
             refers_to_no_export(site.module, op, symbols)?;
@@ -132,62 +131,61 @@ fn refers_to_no_export(module: &Module, op: &Op, symbols: &Symbols) -> Checked {
     let items = values.flat_map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)));
     for name in items.filter_map(Attribute::as_symbol) {
         let function = symbols.get(name).filter(|target| target.function_type().is_some());
-        let is_exported = function.is_some_and(|function| !exported_names(function).is_empty());
-        require!(op, !is_exported, "refers to `@{name}`, which is exported");
+        require!(
+            op,
+            !function.copied().is_some_and(is_exported),
+            "refers to `@{name}`, which is exported"
+        );
     }
     children(module, op).try_for_each(|op| refers_to_no_export(module, op, symbols))
 }
 
-/// An argument or a result of a function, with its dictionary of attributes if it has one.
-type Parameter<'a> = (&'a Type, Option<&'a Attribute>);
-
-fn parameters<'a>(op: &'a Op, types: &'a [Type], key: &str) -> Vec<Parameter<'a>> {
+/// The attributes of each of a function's `count` arguments or results.
+fn parameters(op: &Op, key: &str, count: usize) -> Vec<Dictionary> {
     let all = op.attribute(key).and_then(Attribute::as_array).unwrap_or_default();
-    types.iter().enumerate().map(|(index, ty)| (ty, all.get(index))).collect()
+    let attributes = |index| match all.get(index) {
+        Some(Attribute::Dictionary(attributes)) => attributes.clone(),
+        _ => Dictionary::default(),
+    };
+    (0..count).map(attributes).collect()
 }
 
 fn function(site: Site) -> Checked {
     let op = site.op;
     let Some(ty) = op.function_type() else { return Ok(()) };
-    let arguments = parameters(op, &ty.inputs, "arg_attrs");
-    let results = parameters(op, &ty.results, "res_attrs");
-    let is_exported = !exported_names(op).is_empty();
-    for &(ty, attributes) in arguments.iter().chain(&results) {
-        let Some(Attribute::Dictionary(attributes)) = attributes else { continue };
+    let arguments = parameters(op, "arg_attrs", ty.inputs.len());
+    let results = parameters(op, "res_attrs", ty.results.len());
+    for (ty, attributes) in ty.inputs.iter().zip(&arguments).chain(ty.results.iter().zip(&results))
+    {
         for (name, value) in attributes.iter().filter(|(name, _)| name.starts_with(PREFIX)) {
             parameter_attribute(site, ty, name, value)?;
         }
     }
-    let has =
-        |(_, attributes): &Parameter, name| attributes.is_some_and(|all| all.field(name).is_some());
-    if !is_exported {
-        let is_marked = arguments.iter().any(|one| has(one, BOUND_INPUT) || has(one, INDEX_PATH));
-        let in_model = site.parent.is_some_and(|parent| parent.attribute(SEMANTICS).is_some());
-        require!(
-            op,
-            !(is_marked && in_model),
-            "has the arguments of an export, but is not exported"
-        );
-        return Ok(());
+    if is_exported(op) {
+        let have_paths = results.iter().all(|result| result.get(INDEX_PATH).is_some());
+        require!(op, have_paths, "needs `{INDEX_PATH}` on each result");
+        return exported_arguments(site, &arguments);
     }
-    let is_unfinished =
-        site.parent.is_some_and(|parent| parent.attribute(UNDER_CONSTRUCTION).is_some());
+    let is_marked =
+        |argument: &Dictionary| argument.iter().any(|(name, _)| name.starts_with(PREFIX));
+    let looks_exported = parent_has(site, SEMANTICS) && arguments.iter().any(is_marked);
+    require!(op, !looks_exported, "has the arguments of an export, but is not exported");
+    Ok(())
+}
+
+fn exported_arguments(site: Site, arguments: &[Dictionary]) -> Checked {
+    let (op, is_unfinished) = (site.op, parent_has(site, UNDER_CONSTRUCTION));
     let mut bound = HashSet::default();
-    for argument in &arguments {
-        if let Some(name) = argument.1.and_then(|all| all.field(BOUND_INPUT)?.as_symbol()) {
+    for argument in arguments {
+        if let Some(name) = argument.get(BOUND_INPUT).and_then(Attribute::as_symbol) {
             require!(op, bound.insert(name) || is_unfinished, "binds `@{name}` twice");
-        } else if has(argument, INDEX_PATH) {
+        } else if argument.get(INDEX_PATH).is_some() {
             require!(op, bound.is_empty(), "has an argument with `{INDEX_PATH}` after a bound one");
         } else {
-            let is_resource = is_unfinished && has(argument, "tf.resource_name");
+            let is_resource = is_unfinished && argument.get("tf.resource_name").is_some();
             require!(op, is_resource, "needs `{INDEX_PATH}` or `{BOUND_INPUT}` on each argument");
         }
     }
-    require!(
-        op,
-        results.iter().all(|result| has(result, INDEX_PATH)),
-        "needs `{INDEX_PATH}` on each result"
-    );
     Ok(())
 }
 

@@ -16,6 +16,7 @@ module attributes {tf.versions = {producer = 1 : i32}} {
       tf_executor.NextIteration.Sink[%token] %outputs_9#1 : tensor<f32>
       %output_11, %control_12 = tf_executor.Exit %outputs_9#0 : tensor<f32> {T = f32}
       %1 = tf_executor.ControlTrigger %control_10, %control_12
+      %2 = tf_executor.ControlTrigger {}
       tf_executor.fetch %output_11, %1 : tensor<f32>, !tf_executor.control
     }
     return %0 : tensor<f32>

@@ -53,7 +53,7 @@ fn faulty_attributes_are_named_with_their_line() {
 
 #[test]
 fn a_resource_must_have_the_size_of_its_type() {
-    let text = r#""a.b"() {x = dense_resource<w> : tensor<2xi8>} : () -> () // here
+    let text = r#""a.b"() {x = dense_resource<w> : tensor<2xi16>} : () -> () // here
                   {-# dialect_resources: { builtin: { w: "0x0100000007" } } #-}"#;
     assert_refused(text, "the 1 bytes of this resource");
 }
