@@ -1,1 +1,104 @@
 //! Model files, to and from the IR.
+//!
+//! [`read`] takes any model that devplace knows, and gives a verified module that keeps the names
+//! of its nodes. No length in a file is trusted before it is checked. Weights stay in the file's
+//! memory map wherever the format stores them as plain bytes.
+
+mod checkpoint;
+mod export;
+mod file;
+mod identify;
+mod import;
+mod proto;
+mod saved_model;
+mod tensorflow;
+
+use std::path::Path;
+
+use bytes::Bytes;
+use devplace_diagnostic::{Diagnostic, Source};
+use devplace_ir::Module;
+
+pub use export::write_graph_def;
+use identify::{Format, identify};
+pub use tensorflow::signature::verify_tf_ops;
+
+/// The two forms of a protocol buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Binary,
+    Text,
+}
+
+/// Reads and verifies MLIR text or bytecode, a GraphDef, a TFLite file, or a SavedModel. That may
+/// be named by its folder, its `saved_model.pb` or `.pbtxt`, or a folder of numbered versions.
+pub fn read(path: &Path) -> Result<Module, Diagnostic> {
+    let path = &if path.is_dir() { saved_model::locate(path)? } else { path.into() };
+    let name = path.display().to_string();
+    let bytes = file::load(path).map_err(|error| unreadable(path, error))?;
+    let format = identify(path, &bytes)?;
+    let module = match format {
+        Format::MlirText => devplace_ir::parse(&text(path, &bytes)?),
+        Format::Bytecode => bytecode::read(&name, devplace_tensor::Bytes::from_owner(bytes)),
+        Format::TfLite => tflite::read(&name, devplace_tensor::Bytes::from_owner(bytes)),
+        Format::GraphDef(encoding) => graph_def(path, &decode(path, bytes, encoding, "GraphDef")?),
+        Format::SavedModel(encoding) => {
+            saved_model::read(path, &decode(path, bytes, encoding, "SavedModel")?)
+        }
+    }?;
+    match devplace_ir::verify(&module).and_then(|()| verify_tf_ops(&module)) {
+        Ok(()) => Ok(module),
+        Err(error) if matches!(format, Format::MlirText) => Err(error),
+        Err(error) => Err(error.note(format!("in {name}"))),
+    }
+}
+
+fn graph_def(path: &Path, graph: &proto::GraphDef) -> Result<Module, Diagnostic> {
+    if graph.node.is_empty() && graph.library.function.is_empty() {
+        let error = Diagnostic::new(format!("{} has no nodes", path.display()));
+        return Err(error.help("if it belongs to a SavedModel, name that model's folder"));
+    }
+    import::graph_def(graph).map_err(|problem| unreadable(path, problem))
+}
+
+fn decode<M: proto::Message>(
+    path: &Path,
+    bytes: Bytes,
+    encoding: Encoding,
+    kind: &str,
+) -> Result<M, Diagnostic> {
+    match encoding {
+        Encoding::Text => proto::parse(&text(path, &bytes)?),
+        Encoding::Binary => M::decode(bytes).map_err(|error| {
+            Diagnostic::new(format!("{} is cut short or corrupt, or is no {kind}", path.display()))
+                .note(error.to_string())
+                .help("copy or export it again; if it is text, give it the extension .pbtxt")
+        }),
+    }
+}
+
+fn text(path: &Path, bytes: &[u8]) -> Result<Source, Diagnostic> {
+    let name = path.display().to_string();
+    match str::from_utf8(bytes) {
+        Ok(text) => Ok(Source::new(name, text.into())),
+        Err(_) => Err(Diagnostic::new(format!("{name} is not UTF-8 text"))
+            .note("devplace reads MLIR, SavedModel, GraphDef (.pb, .pbtxt) and TFLite")
+            .help("if it is text in another encoding, such as UTF-16, save it as UTF-8")),
+    }
+}
+
+fn unreadable(path: &Path, problem: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("cannot read {}: {problem}", path.display()))
+}
+
+mod bytecode {
+    pub fn read(name: &str, _: devplace_tensor::Bytes) -> Result<super::Module, super::Diagnostic> {
+        Err(super::Diagnostic::new(format!("{name} is MLIR bytecode, which cannot be read yet")))
+    }
+}
+
+mod tflite {
+    pub fn read(name: &str, _: devplace_tensor::Bytes) -> Result<super::Module, super::Diagnostic> {
+        Err(super::Diagnostic::new(format!("{name} is a TFLite file, which cannot be read yet")))
+    }
+}

@@ -1,0 +1,404 @@
+//! The nodes of a graph or a function, with their edges resolved and their element types checked.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+use super::library::Library;
+use super::order::load_order;
+use super::{MAX_VALUES, Result};
+use crate::proto::{self, ArgDef, AttrEntry, AttrValue, NodeDef, OpDef, TensorShapeProto};
+use crate::tensorflow::dtype::DataType;
+
+pub(crate) struct Graph<'a> {
+    /// A function's arguments come first.
+    pub nodes: Vec<Node<'a>>,
+    /// Every node, each after those that it depends on.
+    pub order: Vec<usize>,
+    by_name: HashMap<&'a str, usize>,
+    is_function: bool,
+    output_count: usize,
+}
+
+pub(crate) struct Node<'a> {
+    pub name: &'a str,
+    pub def: &'a NodeDef,
+    pub kind: Kind<'a>,
+    pub inputs: Vec<Output>,
+    /// Distinct, and sorted by name.
+    pub controls: Vec<usize>,
+    pub outputs: Vec<DataType>,
+}
+
+pub(crate) enum Kind<'a> {
+    Argument,
+    Op(&'a OpDef),
+    /// Its op is a function of the library.
+    Call(&'a OpDef),
+    /// In a function, with the names by which its outputs are used.
+    Unknown(Vec<&'a str>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Output {
+    pub node: usize,
+    pub index: usize,
+}
+
+/// The attributes of a node or a call, over the defaults of its signature.
+#[derive(Clone, Copy)]
+pub(crate) struct Attrs<'a>(pub &'a [AttrEntry], pub Option<&'a OpDef>);
+
+impl<'a> Attrs<'a> {
+    pub fn get(self, name: &str) -> Option<&'a AttrValue> {
+        let default = || self.1?.attr.iter().find(|attr| attr.name == name)?.default_value.as_ref();
+        proto::find(self.0, name).or_else(default)
+    }
+
+    pub fn text(self, name: &str) -> &'a [u8] {
+        self.get(name).and_then(|value| value.s.as_deref()).unwrap_or_default()
+    }
+
+    pub fn shape(self, name: &str) -> Option<&'a TensorShapeProto> {
+        self.get(name)?.shape.as_deref()
+    }
+
+    pub fn shapes(self, name: &str) -> &'a [TensorShapeProto] {
+        self.get(name).and_then(|value| value.list.as_ref()).map_or(&[], |list| &list.shape)
+    }
+
+    pub fn dtype(self, name: &str) -> Result<DataType> {
+        DataType::new(self.required(name, "a type", |value| value.r#type)?)
+    }
+
+    pub fn dtypes(self, name: &str) -> Result<&'a [i32]> {
+        self.required(name, "a list of types", |value| Some(&value.list.as_ref()?.r#type[..]))
+    }
+
+    fn required<T>(
+        self,
+        name: &str,
+        kind: &str,
+        read: fn(&'a AttrValue) -> Option<T>,
+    ) -> Result<T> {
+        self.get(name).and_then(read).ok_or_else(|| format!("it needs {kind} as `{name}`"))
+    }
+
+    /// How many values an argument stands for.
+    pub fn count(self, arg: &ArgDef) -> Result<usize> {
+        match (&arg.number_attr[..], &arg.type_list_attr[..]) {
+            ("", "") => Ok(1),
+            ("", list) => Ok(self.dtypes(list)?.len()),
+            (count, _) => self.required(count, "a count", |value| value.i?.try_into().ok()),
+        }
+    }
+
+    /// The type of each value that these arguments stand for, of which there may be `most`.
+    pub fn expand(self, args: &[ArgDef], most: usize) -> Result<Vec<DataType>> {
+        let mut dtypes = Vec::new();
+        for arg in args {
+            let count = self.count(arg)?;
+            if count > most - dtypes.len() {
+                return Err(format!("`{}` needs {count} values, which is too many", arg.name));
+            }
+            for index in 0..count {
+                let mut dtype = match (&arg.type_attr[..], &arg.type_list_attr[..]) {
+                    ("", "") => DataType::new(arg.r#type)?,
+                    ("", list) => DataType::new(self.dtypes(list)?.get(index).map_or(0, |&n| n))?,
+                    (name, _) => self.dtype(name)?,
+                };
+                dtype.is_reference |= arg.is_ref;
+                dtypes.push(dtype);
+            }
+        }
+        Ok(dtypes)
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn signature(&self) -> Option<&'a OpDef> {
+        match self.kind {
+            Kind::Op(signature) | Kind::Call(signature) => Some(signature),
+            Kind::Argument | Kind::Unknown(_) => None,
+        }
+    }
+
+    pub fn attrs(&self) -> Attrs<'a> {
+        Attrs(&self.def.attr, self.signature())
+    }
+
+    /// The name of its op, without the `Ref` of a form that forwards references.
+    pub fn plain_op(&self) -> &'a str {
+        self.def.op.strip_prefix("Ref").unwrap_or(&self.def.op)
+    }
+
+    pub fn blame(&self, problem: String) -> String {
+        format!("node `{}` ({}): {problem}", self.name, self.def.op)
+    }
+
+    /// An unknown op has the type that its readers need. This is for outputs that have none.
+    fn guessed_dtype(&self) -> DataType {
+        let stated =
+            ["out_type", "dtype", "T"].iter().find_map(|name| self.attrs().dtype(name).ok());
+        stated.unwrap_or(DataType::VARIANT)
+    }
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(defs: &'a [NodeDef], library: &Library<'a>) -> Result<Self> {
+        Self::build(None, defs, library)
+    }
+
+    /// `attrs` gives the types of the arguments.
+    pub fn of_function(
+        function: &'a proto::FunctionDef,
+        attrs: Attrs,
+        library: &Library<'a>,
+    ) -> Result<Self> {
+        Self::build(Some((&function.signature.input_arg, attrs)), &function.node_def, library)
+    }
+
+    fn build(
+        arguments: Option<(&'a [ArgDef], Attrs)>,
+        defs: &'a [NodeDef],
+        library: &Library<'a>,
+    ) -> Result<Self> {
+        static NO_DEF: LazyLock<NodeDef> = LazyLock::new(NodeDef::default);
+        let mut graph = Self {
+            nodes: Vec::with_capacity(defs.len()),
+            order: Vec::new(),
+            by_name: HashMap::default(),
+            is_function: arguments.is_some(),
+            output_count: 0,
+        };
+        if let Some((args, attrs)) = arguments {
+            for arg in args {
+                let outputs = attrs.expand(std::slice::from_ref(arg), graph.room())?;
+                graph.add(&arg.name, &NO_DEF, Kind::Argument)?;
+                graph.set_outputs(outputs);
+            }
+        }
+        for def in defs {
+            graph.add(&def.name, def, library.kind(&def.op))?;
+            let last = graph.nodes.len() - 1;
+            graph.type_outputs(last).map_err(|problem| graph.nodes[last].blame(problem))?;
+        }
+        for step in [Self::connect, Self::check_inputs] {
+            for node in 0..graph.nodes.len() {
+                step(&mut graph, node).map_err(|problem| graph.nodes[node].blame(problem))?;
+            }
+        }
+        graph.order = load_order(&graph.nodes)?;
+        Ok(graph)
+    }
+
+    fn room(&self) -> usize {
+        MAX_VALUES - self.output_count
+    }
+
+    fn add(&mut self, name: &'a str, def: &'a NodeDef, kind: Kind<'a>) -> Result<()> {
+        if name.is_empty() || (def.op.is_empty() && !matches!(kind, Kind::Argument)) {
+            return Err(format!("node {} lacks its name or its op", self.nodes.len()));
+        }
+        if self.by_name.insert(name, self.nodes.len()).is_some() {
+            return Err(format!("two nodes are named `{name}`"));
+        }
+        self.nodes.push(Node {
+            name,
+            def,
+            kind,
+            inputs: vec![],
+            controls: vec![],
+            outputs: vec![],
+        });
+        Ok(())
+    }
+
+    /// Of the node added last.
+    fn set_outputs(&mut self, outputs: Vec<DataType>) {
+        self.output_count += outputs.len();
+        self.nodes.last_mut().expect("a node was added").outputs = outputs;
+    }
+
+    fn type_outputs(&mut self, id: usize) -> Result<()> {
+        let node = &self.nodes[id];
+        match node.signature() {
+            Some(signature) => {
+                self.set_outputs(node.attrs().expand(&signature.output_arg, self.room())?)
+            }
+            None if self.is_function => {}
+            None => self.widen(id, node.attrs().shapes("_output_shapes").len().max(1))?,
+        }
+        Ok(())
+    }
+
+    /// Gives an unknown op at least `count` outputs.
+    fn widen(&mut self, id: usize, count: usize) -> Result<()> {
+        let added = count.saturating_sub(self.nodes[id].outputs.len());
+        if added > self.room() {
+            return Err(format!("`{}` cannot have {count} outputs", self.nodes[id].name));
+        }
+        self.output_count += added;
+        let dtype = self.nodes[id].guessed_dtype();
+        self.nodes[id].outputs.extend(std::iter::repeat_n(dtype, added));
+        Ok(())
+    }
+
+    fn connect(&mut self, id: usize) -> Result<()> {
+        let (mut inputs, mut controls) = (Vec::new(), Vec::new());
+        for input in &self.nodes[id].def.input {
+            match input.strip_prefix('^') {
+                Some(name) => controls.push(self.node(name)?),
+                None if self.is_function => inputs.extend(self.function_outputs(input)?),
+                None => inputs.push(self.declare(input)?),
+            }
+            if inputs.len() > MAX_VALUES {
+                return Err("it has too many inputs".into());
+            }
+        }
+        controls.sort_by_key(|&node| self.nodes[node].name);
+        controls.dedup();
+        (self.nodes[id].inputs, self.nodes[id].controls) = (inputs, controls);
+        Ok(())
+    }
+
+    fn check_inputs(&mut self, id: usize) -> Result<()> {
+        let node = &self.nodes[id];
+        let Some(signature) = node.signature() else { return Ok(()) };
+        let (attrs, given) = (node.attrs(), node.inputs.len());
+        let add = |total: usize, arg| attrs.count(arg).map(|count| total.saturating_add(count));
+        let needed = signature.input_arg.iter().try_fold(0, add)?;
+        if needed != given {
+            return Err(format!("it has {given} inputs, but needs {needed}"));
+        }
+        for (position, expected) in
+            attrs.expand(&signature.input_arg, given)?.into_iter().enumerate()
+        {
+            self.expect(self.nodes[id].inputs[position], expected)?;
+        }
+        Ok(())
+    }
+
+    /// Requires that an output has this type, which that of an unknown op is taken to have.
+    fn expect(&mut self, output: Output, expected: DataType) -> Result<()> {
+        let (actual, source) = (self.dtype(output), &mut self.nodes[output.node]);
+        match source.kind {
+            _ if actual == expected || actual.base() == expected => {}
+            Kind::Unknown(_) => source.outputs[output.index] = expected,
+            _ => return Err(format!("it needs {expected} from `{}`, not {actual}", source.name)),
+        }
+        Ok(())
+    }
+
+    pub fn node(&self, name: &str) -> Result<usize> {
+        self.by_name.get(name).copied().ok_or_else(|| format!("there is no node `{name}`"))
+    }
+
+    /// The node and the index in `node:1` or `node`, whether or not the node has such an output.
+    pub fn reference(&self, name: &str) -> Result<Output> {
+        let indexed =
+            name.rsplit_once(':').and_then(|(node, index)| Some((node, index.parse().ok()?)));
+        let (node, index) = indexed.unwrap_or((name, 0));
+        Ok(Output { node: self.node(node)?, index })
+    }
+
+    /// The output `node:1` or `node`, which an unknown op is taken to have.
+    pub fn declare(&mut self, name: &str) -> Result<Output> {
+        let output = self.reference(name)?;
+        if let Kind::Unknown(_) = self.nodes[output.node].kind {
+            self.widen(output.node, output.index.saturating_add(1))?;
+        }
+        match self.nodes[output.node].outputs.len() {
+            count if output.index < count => Ok(output),
+            count => Err(format!("there is no `{name}`: that node has {count} outputs")),
+        }
+    }
+
+    /// What the function of this graph returns, each with its name.
+    pub fn results(&mut self, function: &'a proto::FunctionDef) -> Result<Vec<(&'a str, Output)>> {
+        let returned: HashMap<_, _> = function.ret.iter().map(|e| (&e.key, &e.value)).collect();
+        let mut results = Vec::new();
+        for ArgDef { name, r#type, .. } in &function.signature.output_arg {
+            let source =
+                returned.get(name).ok_or_else(|| format!("it returns nothing as `{name}`"))?;
+            for output in self.function_outputs(source)? {
+                if let Ok(dtype) = DataType::new(*r#type) {
+                    self.expect(output, dtype)?;
+                }
+                results.push((name.as_str(), output));
+            }
+        }
+        Ok(results)
+    }
+
+    /// In a function: `argument`, `node:output`, or one value of either, as in `node:output:1`.
+    fn function_outputs(&mut self, name: &'a str) -> Result<Vec<Output>> {
+        let (node, rest) = name.split_once(':').unwrap_or((name, ""));
+        let node = self.node(node)?;
+        let (range, position) = match &mut self.nodes[node].kind {
+            Kind::Unknown(names) => {
+                let index = names.iter().position(|&known| known == rest).unwrap_or(names.len());
+                names.extend((index == names.len()).then_some(rest));
+                self.widen(node, index + 1)?;
+                (Some(index..index + 1), "")
+            }
+            Kind::Argument => (Some(0..self.nodes[node].outputs.len()), rest),
+            Kind::Op(_) | Kind::Call(_) => {
+                let (output, position) = rest.split_once(':').unwrap_or((rest, ""));
+                (self.nodes[node].output_range(output), position)
+            }
+        };
+        let range = range.and_then(|mut range| match position {
+            "" => Some(range),
+            _ => range.nth(position.parse().ok()?).map(|index| index..index + 1),
+        });
+        let range = range.ok_or_else(|| format!("there is no output `{name}`"))?;
+        Ok(range.map(|index| Output { node, index }).collect())
+    }
+
+    /// For each node, whether these outputs and nodes depend on it other than through what is fed.
+    pub fn needed(
+        &self,
+        outputs: &[Output],
+        targets: &[usize],
+        is_fed: impl Fn(Output) -> bool,
+    ) -> Vec<bool> {
+        // A placeholder that is fed leaves nothing to wait for.
+        let runs = |&&node: &&usize| {
+            !(self.nodes[node].def.op.starts_with("Placeholder")
+                && is_fed(Output { node, index: 0 }))
+        };
+        let follow = |pending: &mut Vec<usize>, outputs: &[Output], targets: &[usize]| {
+            pending.extend(
+                outputs.iter().filter(|&&output| !is_fed(output)).map(|output| output.node),
+            );
+            pending.extend(targets.iter().filter(runs));
+        };
+        let (mut pending, mut needed) = (Vec::new(), vec![false; self.nodes.len()]);
+        follow(&mut pending, outputs, targets);
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut needed[id], true) {
+                follow(&mut pending, &self.nodes[id].inputs, &self.nodes[id].controls);
+            }
+        }
+        needed
+    }
+
+    pub fn dtype(&self, output: Output) -> DataType {
+        self.nodes[output.node].outputs[output.index]
+    }
+}
+
+impl Node<'_> {
+    fn output_range(&self, name: &str) -> Option<std::ops::Range<usize>> {
+        let mut start = 0;
+        for arg in &self.signature()?.output_arg {
+            let end = start + self.attrs().count(arg).ok()?;
+            if arg.name == name {
+                return Some(start..end);
+            }
+            start = end;
+        }
+        None
+    }
+}
