@@ -87,8 +87,10 @@ fn fit_main(module: &mut Module, call: &Op) -> Result<()> {
     let types = |values| module.types_of(values).cloned().collect();
     let ty = FunctionType { inputs: types(&arguments), results: types(&results) };
     module[main].set_attribute("function_type", Attribute::Type(Type::Function(ty.into())));
-    module[main].remove_attribute("arg_attrs");
-    module[main].remove_attribute("res_attrs");
+    for ports in ["arg_attrs", "res_attrs"] {
+        module[main].properties.remove(ports);
+        module[main].attributes.remove(ports);
+    }
     module[end].operands = results;
     let ops = made.into_iter().map(|op| module.add_op(op)).chain(ops).collect();
     module[body] = Block { arguments, ops };

@@ -165,7 +165,7 @@ fn global_tensor(symbol: &str, value: Elements) -> Op {
 fn become_path(op: &mut Op, path: &Path) {
     let data = ElementsData::Strings([path.as_os_str().as_encoded_bytes().into()].into());
     let value = Elements { ty: Type::scalar_tensor(Type::String), data };
-    let device = op.remove_attribute("device").map(|device| ("device", device));
+    let device = op.attribute("device").map(|device| ("device", device.clone()));
     let attributes = Dictionary::from_iter(device.into_iter().chain([("value", value.into())]));
     let Op { results, location, .. } = std::mem::take(op);
     *op = Op { name: "tf.Const".into(), results, attributes, location, ..Op::default() };
