@@ -87,6 +87,9 @@ pub struct PlaceArguments {
     pub job: JobArguments,
     #[arg(long, value_enum, default_value = "text")]
     pub format: ReportFormat,
+    /// Also write a GraphDef back, as .pb or .pbtxt, with each node's device in full
+    #[arg(long, value_name = "FILE")]
+    pub emit: Option<PathBuf>,
 }
 
 #[derive(Args)]

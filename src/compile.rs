@@ -5,7 +5,7 @@ use std::path::Path;
 use devplace_devices::Topology;
 use devplace_diagnostic::Diagnostic;
 use devplace_ir::Module;
-use devplace_lower::{Analysis, Program};
+use devplace_lower::{Analysis, Program, Selection};
 use devplace_placement::{OpGraph, PlacementError, Plan};
 use devplace_report::{AssumedSize, Detail, Report};
 use devplace_tensor::{Tensor, shape_text};
@@ -27,12 +27,16 @@ pub struct Placed {
     pub report: Report,
 }
 
-pub fn analyse(job: &Job) -> Result<Analysed, Diagnostic> {
+/// `everything` takes all signatures and all nodes, where a call would take only what it needs.
+pub fn analyse(job: &Job, everything: bool) -> Result<Analysed, Diagnostic> {
     job.reports.iter().try_for_each(|path| report_format(path).map(drop))?;
-    let module = devplace_ir::parse(&devplace_diagnostic::Source::read(&job.model)?)?;
-    devplace_ir::verify(&module)?;
-    let program = Program::of(&module, job.entry.as_deref())
-        .map_err(|error| error.note(format!("the model is {}", job.model.display())))?;
+    let module = devplace_formats::read(&job.model)?;
+    let given: Vec<&str> = job.inputs.iter().map(|input| input.name.as_str()).collect();
+    let wanted: Vec<&str> = job.outputs.iter().map(|output| output.name.as_str()).collect();
+    let selection =
+        Selection { entry: job.entry.as_deref(), everything, inputs: &given, outputs: &wanted };
+    let program = Program::of(&module, selection)
+        .map_err(|error| error.note(format!("in {}", job.model.display())))?;
     let files = tensors::by_port(&program.inputs, "input", &job.inputs)?;
     let stated = tensors::by_port(&program.inputs, "input", &job.shapes)?;
     let (mut inputs, mut shapes) = (Vec::new(), Vec::new());

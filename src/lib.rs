@@ -6,6 +6,7 @@ mod arguments;
 mod commands;
 mod compile;
 mod console;
+mod emit;
 mod files;
 mod job;
 mod preview;

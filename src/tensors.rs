@@ -24,23 +24,23 @@ pub fn by_port<'a, T>(
     let mut chosen: Vec<Option<&Named<T>>> = vec![None; ports.len()];
     for setting in settings {
         let Named { name, span, .. } = setting;
-        let Some(index) = ports.iter().position(|port| port.names.contains(name)) else {
+        // Several signatures may share a name.
+        let named: Vec<usize> =
+            (0..ports.len()).filter(|&i| ports[i].names.contains(name)).collect();
+        if named.is_empty() {
             let known: Vec<&str> = ports.iter().map(Port::name).take(50).collect();
             let listed = if known.is_empty() { "none".into() } else { known.join(", ") };
             let error = Diagnostic::new(format!("the model has no {what} `{name}`")).at(span);
             return Err(error
                 .note(format!("its {what}s are: {listed}"))
                 .suggest(name, known.into_iter().filter(|known| known.len() > 2)));
-        };
-        if chosen[index]
-            .replace(setting)
-            .is_some_and(|earlier| earlier.span.is_some() == span.is_some())
-        {
-            return Err(Diagnostic::new(format!(
-                "{what} `{}` is given twice",
-                ports[index].name()
-            ))
-            .at(span));
+        }
+        for index in named {
+            let is_peer = |earlier: &Named<T>| earlier.span.is_some() == span.is_some();
+            if chosen[index].replace(setting).is_some_and(is_peer) {
+                let message = format!("{what} `{}` is given twice", ports[index].name());
+                return Err(Diagnostic::new(message).at(span));
+            }
         }
     }
     Ok(chosen)

@@ -12,6 +12,9 @@ mod stablehlo;
 mod tf;
 
 pub use analysis::{Action, Analysis, InputShape, Lowered, Value};
-pub use program::{OpIndex, Port, Program, Request, RequestKind, SourceOp, ValueIndex, ValueInfo};
+pub use program::{
+    OpIndex, Port, Program, Request, RequestKind, Selection, SourceOp, Timing, ValueIndex,
+    ValueInfo,
+};
 pub use resource::{Resource, ResourceId, ResourceKind, Variable};
 pub use rules::supported_ops;

@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 
 use devplace_devices::DeviceName;
 use devplace_ir::OpId;
-use devplace_prim::NodeId;
+use devplace_prim::{NodeId, TensorType};
 use devplace_tensor::DType;
 
 use crate::ValueIndex;
@@ -35,6 +35,8 @@ pub enum ResourceKind {
 
 #[derive(Debug, Default)]
 pub struct Variable {
+    /// Its type, where the model states it in full.
+    pub(crate) declared: Option<TensorType>,
     /// The constant that it holds before the first call.
     pub initial: Option<NodeId>,
     /// The input that stands for its value at the start of a call, if that value is read.

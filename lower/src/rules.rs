@@ -29,8 +29,17 @@ pub(crate) const fn many(
     (name, Lowering::Many(lower))
 }
 
+/// The dialects of which only the constants are lowered.
+const CONSTANTS: &[Rule] =
+    &[one("arith.constant", |cx| cx.constant()), one("tfl.pseudo_const", |cx| cx.constant())];
+
 static RULES: LazyLock<HashMap<&str, Lowering>> = LazyLock::new(|| {
-    tf::RULES.iter().chain(stablehlo::RULES).flat_map(|rules| rules.iter().copied()).collect()
+    tf::RULES
+        .iter()
+        .chain(stablehlo::RULES)
+        .chain([&CONSTANTS])
+        .flat_map(|rules| rules.iter().copied())
+        .collect()
 });
 
 /// MHLO's ops mean what their StableHLO namesakes do.

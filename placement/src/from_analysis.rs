@@ -99,7 +99,7 @@ impl OpGraph {
                 let about = &analysis.resources[resource.0];
                 let history = histories.entry(resource).or_insert_with(|| {
                     if let ResourceKind::Variable(variable) = &about.kind {
-                        let value = variable.assigned.or(variable.initial);
+                        let value = variable.assigned.or(variable.at_start).or(variable.initial);
                         self.ops[op].resident_bytes += value.map_or(0, |node| analysis.bytes(node));
                     }
                     History {
@@ -172,10 +172,7 @@ fn values(analysis: &Analysis) -> Vec<Value> {
             name: producer
                 .map(|(op, result)| format!("{}:{result}", program[op].name))
                 .unwrap_or_default(),
-            bytes: node.map_or(0, |node| match analysis.is_known(index) {
-                true => analysis.bytes(node),
-                false => analysis.graph[node].ty.bytes(&analysis.sizes),
-            }),
+            bytes: analysis.value_bytes(index),
             producer: producer.map(|(op, _)| id(op)),
             constant: stored.filter(|_| analysis.is_known(index)).map(|node| node.index()),
             ..Value::default()

@@ -1,3 +1,5 @@
+//! `devplace devices`: what this machine has.
+
 use devplace_devices::Device;
 use devplace_runtime::{Machine, NO_ADAPTER_HELP};
 

@@ -1,10 +1,12 @@
+//! `devplace opt`: any model as MLIR text.
+
 use std::path::Path;
 
 use devplace_diagnostic::{Diagnostic, Source};
 use devplace_ir::{Form, Module};
 
 use crate::arguments::OptArguments;
-use crate::{Refusal, console};
+use crate::{Refusal, console, files};
 
 pub fn opt(arguments: &OptArguments) -> Result<(), Refusal> {
     let form = if arguments.generic { Form::Generic } else { Form::Custom };
@@ -20,9 +22,12 @@ pub fn opt(arguments: &OptArguments) -> Result<(), Refusal> {
 }
 
 fn modules(arguments: &OptArguments) -> Result<Vec<Result<Module, Diagnostic>>, Diagnostic> {
-    let source = match arguments.file == Path::new("-") {
-        true => Source::read_standard_input()?,
-        false => Source::read(&arguments.file)?,
+    let source = match &arguments.file {
+        path if path == Path::new("-") => Source::read_standard_input()?,
+        path if arguments.split_input_file || files::extension(path) == "mlir" => {
+            Source::read(path)?
+        }
+        path => return Ok(vec![devplace_formats::read(path)]),
     };
     Ok(match arguments.split_input_file {
         true => devplace_ir::parse_chunks(&source),

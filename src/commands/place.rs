@@ -1,14 +1,19 @@
+//! `devplace place`: the placement alone, with no device opened.
+
 use crate::arguments::{PlaceArguments, ReportFormat};
-use crate::compile::{self, Placed};
+use crate::compile::{self, Analysed, Placed};
 use crate::job::Job;
-use crate::{Refusal, console};
+use crate::{Refusal, console, emit};
 
 pub fn place(arguments: &PlaceArguments) -> Result<(), Refusal> {
     let job = Job::new(&arguments.job, &[])?;
-    job.check_destinations(std::iter::empty())?;
+    job.check_destinations(arguments.emit.as_deref().into_iter())?;
     let topology = job.topology()?;
-    let analysed = compile::analyse(&job)?;
-    let Placed { plan, report } = compile::place(&job, &analysed.analysis, &topology)?;
+    let Analysed { module, analysis, .. } = compile::analyse(&job, true)?;
+    let Placed { plan, report } = compile::place(&job, &analysis, &topology)?;
+    if let (Some(path), Ok(plan)) = (&arguments.emit, &plan) {
+        emit::write(path, module, &analysis.program, &topology, plan)?;
+    }
     compile::write_reports(&job, &report)?;
     if plan.is_ok() || arguments.format == ReportFormat::Json {
         console::print(&compile::render(&report, arguments.format))?;

@@ -1,3 +1,5 @@
+//! `devplace run`: place, compile, call, and write the outputs.
+
 use std::time::Instant;
 
 use devplace_devices::Topology;
@@ -17,7 +19,7 @@ use crate::{Refusal, console, files, tensors};
 pub fn run(arguments: &RunArguments) -> Result<(), Refusal> {
     let job = Job::new(&arguments.job, &arguments.outputs)?;
     let mut topology = job.topology()?;
-    let Analysed { analysis, inputs, .. } = compile::analyse(&job)?;
+    let Analysed { analysis, inputs, .. } = compile::analyse(&job, false)?;
     let ports = &analysis.program.outputs;
     let destinations = tensors::by_port(ports, "output", &job.outputs)?;
     let paths = destinations.iter().flatten().map(|file| file.value.as_path());

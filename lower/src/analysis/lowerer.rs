@@ -1,19 +1,23 @@
 //! The walk that applies each op's lowering in turn.
 
+use std::collections::HashMap;
+
 use devplace_devices::DeviceName;
 use devplace_diagnostic::Diagnostic;
-use devplace_ir::{Module, Type};
+use devplace_ir::{Module, OpId, Type};
 use devplace_prim::{Dim, Graph, Sizes, Symbol, TensorType};
 use devplace_tensor::{MAX_RANK, shape_text};
 
 use super::{Action, Analysis, InputShape, Lowered, Value, declared};
 use crate::context::{Context, Effects, Failure};
+use crate::program::symbols;
 use crate::resource::{Identity, Registry};
 use crate::rules::{Lowering, lowering_of};
-use crate::{Port, Program, Resource, ResourceKind, SourceOp, ValueIndex};
+use crate::{Port, Program, Resource, ResourceKind, SourceOp, Timing, ValueIndex};
 
 struct Lowerer<'a> {
     module: &'a Module,
+    symbols: HashMap<&'a str, OpId>,
     program: &'a Program,
     graph: Graph,
     sizes: Sizes,
@@ -31,6 +35,7 @@ pub(super) fn lower(
 ) -> Result<Analysis, Diagnostic> {
     let mut lowerer = Lowerer {
         module,
+        symbols: symbols(module),
         program: &program,
         graph: if fold { Graph::folding() } else { Graph::default() },
         sizes: Sizes::default(),
@@ -43,10 +48,6 @@ pub(super) fn lower(
         lowerer.values[port.value.0] = lowerer.input(port, shape.as_deref())?;
     }
     let lowered = program.ops.iter().map(|op| lowerer.op(op)).collect::<Result<_, _>>()?;
-    if let Some(initialiser) = program.initialiser {
-        let obstacle = Diagnostic::new("devplace cannot run a saved model's initialisers");
-        lowerer.obstacles.push(obstacle.at(&module[initialiser].span));
-    }
     let is_lost = |port: &&Port| lowerer.values[port.value.0].node().is_none();
     if let Some(port) =
         program.outputs.iter().find(is_lost).filter(|_| lowerer.obstacles.is_empty())
@@ -129,9 +130,19 @@ impl Lowerer<'_> {
 
     fn op(&mut self, op: &SourceOp) -> Result<Lowered, Diagnostic> {
         let (first_node, first_guard) = (self.graph.node_count(), self.graph.guards().len());
-        let operands: Vec<Value> = op.operands.iter().map(|value| self.values[value.0]).collect();
-        let (action, mutates, stored) = match self.apply(op, &operands) {
-            Ok(Effects { action, mutates, stored }) => (action, mutates, stored),
+        let operands: Vec<Value> = op.operands.iter().map(|&value| self.operand(value)).collect();
+        let outcome = self.apply(op, &operands).map_err(|failure| match failure {
+            // A branch may be written for other shapes than these, and then it is not taken.
+            Failure::Invalid(why) if op.timing == Timing::Conditionally => {
+                Failure::Unsupported(why)
+            }
+            other => other,
+        });
+        let (action, mutates, stored) = match outcome {
+            Ok(Effects { action, mutates, stored, obstacle }) => {
+                self.obstacles.extend(obstacle.map(|why| op.error(why)));
+                (action, mutates, stored)
+            }
             Err(Failure::Invalid(why)) => {
                 let types =
                     operands.iter().filter_map(|value| Some(self.graph[value.node()?].ty.clone()));
@@ -156,9 +167,53 @@ impl Lowerer<'_> {
         Ok(Lowered { action, mutates, nodes, guards, stored })
     }
 
+    /// A value that a loop carries has no op of its own, so it is made when it is first used.
+    fn operand(&mut self, value: ValueIndex) -> Value {
+        if self.values[value.0] == Value::Unknown && !self.program[value].alike.is_empty() {
+            self.values[value.0] = self.passed_on(value).unwrap_or(Value::Unknown);
+        }
+        self.values[value.0]
+    }
+
+    /// A value with what the values that it may be have in common.
+    fn passed_on(&mut self, value: ValueIndex) -> Option<Value> {
+        let mut types = Vec::new();
+        for &source in &self.program[value].alike {
+            // One step back reaches the initial value of what a loop carries.
+            let initial = self.program[source]
+                .alike
+                .first()
+                .map_or(Value::Unknown, |first| self.values[first.0]);
+            match Some(self.values[source.0])
+                .filter(|&own| own != Value::Unknown)
+                .unwrap_or(initial)
+            {
+                Value::Tensor(node) => types.push(self.graph[node].ty.clone()),
+                resource @ Value::Resource(_) => return Some(resource),
+                Value::Unknown => {}
+            }
+        }
+        let mut common = types.pop()?;
+        if types.iter().any(|ty| ty.dtype != common.dtype || ty.shape.len() != common.shape.len()) {
+            return None;
+        }
+        for (axis, size) in common.shape.iter_mut().enumerate() {
+            if types.iter().any(|ty| ty.shape[axis] != *size) {
+                *size = self.symbol(value, axis, None);
+            }
+        }
+        Some(Value::Tensor(self.graph.input(common)))
+    }
+
     fn apply(&mut self, op: &SourceOp, operands: &[Value]) -> Result<Effects, Failure> {
-        let lowering = lowering_of(&op.kind)
-            .ok_or_else(|| Failure::Unsupported("devplace has no lowering for this op".into()))?;
+        let is_control_flow =
+            op.results.iter().any(|&result| !self.program[result].alike.is_empty());
+        let why = if is_control_flow {
+            "devplace cannot execute control flow"
+        } else {
+            "devplace has no lowering for this op"
+        };
+        let lowering = lowering_of(&op.kind).ok_or_else(|| Failure::Unsupported(why.into()))?;
         if operands.contains(&Value::Unknown) {
             return Err(Failure::Unsupported("the type of an operand is not known".into()));
         }
@@ -166,13 +221,19 @@ impl Lowerer<'_> {
             op.results.iter().map(|&value| &self.program[value].declared).collect();
         let mut context = Context {
             module: self.module,
+            symbols: &self.symbols,
             source: op,
             operands,
             declared: &declared,
             graph: &mut self.graph,
             sizes: &self.sizes,
             registry: &mut self.registry,
-            effects: Effects { action: Action::Compute, mutates: false, stored: None },
+            effects: Effects {
+                action: Action::Compute,
+                mutates: false,
+                stored: None,
+                obstacle: None,
+            },
         };
         let results = match lowering {
             Lowering::One(lower) => vec![Value::Tensor(lower(&mut context)?)],
@@ -195,11 +256,12 @@ impl Lowerer<'_> {
         Ok(effects)
     }
 
-    /// Leaves an op's results as they are declared.
+    /// Leaves an op's results as they are declared, or as control flow hands them on.
     fn give_up(&mut self, op: &SourceOp, obstacle: Option<Diagnostic>) {
         self.obstacles.extend(obstacle);
         for &result in &op.results {
             self.values[result.0] = match self.program[result].declared.element() {
+                _ if let Some(passed_on) = self.passed_on(result) => passed_on,
                 Type::Resource(_) => {
                     let resource = Resource { name: op.name.clone(), kind: ResourceKind::Opaque };
                     Value::Resource(self.registry.find_or_add(

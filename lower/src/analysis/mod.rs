@@ -12,7 +12,7 @@ use devplace_ir::Module;
 use devplace_prim::{Graph, NodeId, Sizes, Symbol, TensorType, Work};
 use devplace_tensor::Tensor;
 
-use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, ValueIndex};
+use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, Timing, ValueIndex};
 
 /// An input's sizes, where a file or the user has given them.
 pub type InputShape = Option<Vec<usize>>;
@@ -99,7 +99,9 @@ impl Analysis {
         assert_eq!(inputs.len(), self.program.inputs.len());
         let mut sizes = self.sizes.clone();
         for (port, input) in self.program.inputs.iter().zip(inputs) {
-            let Some(ty) = self[port.value].node().map(|node| &self.graph[node].ty) else { continue };
+            let Some(ty) = self[port.value].node().map(|node| &self.graph[node].ty) else {
+                continue;
+            };
             for (dim, &size) in ty.shape.iter().zip(input.shape()) {
                 dim.as_symbol().into_iter().for_each(|symbol| sizes.0[symbol.0] = size);
             }
@@ -113,7 +115,11 @@ impl Analysis {
 
     /// Finds the first op that these sizes do not suit.
     pub fn check_guards(&self, sizes: &Sizes) -> Result<(), Diagnostic> {
-        self.program.op_indices().try_for_each(|op| {
+        let mut certain = self
+            .program
+            .op_indices()
+            .filter(|&op| self.program[op].timing != Timing::Conditionally);
+        certain.try_for_each(|op| {
             let mut guards = self.graph.guards()[self[op].guards.clone()].iter();
             guards.try_for_each(|guard| guard.check(sizes)).map_err(|error| {
                 let operands =
@@ -171,6 +177,15 @@ impl Analysis {
     /// The memory that a node's value takes.
     pub fn bytes(&self, node: NodeId) -> u64 {
         self.graph[self.graph.stored(node)].ty.bytes(&self.sizes)
+    }
+
+    /// The bytes of a value as it is sent. Of one that devplace cannot hold, as far as it is declared.
+    pub fn value_bytes(&self, value: ValueIndex) -> u64 {
+        match self[value].node() {
+            Some(node) if self.is_known(value) => self.bytes(node),
+            Some(node) => self.graph[node].ty.bytes(&self.sizes),
+            None => declared::bytes(&self.program[value].declared).unwrap_or(0),
+        }
     }
 
     pub fn work(&self, op: OpIndex) -> Work {

@@ -7,8 +7,10 @@ mod attributes;
 mod layout;
 mod linear;
 
+use std::collections::HashMap;
+
 use devplace_host::HostOp;
-use devplace_ir::{ElementsData, Module, Type};
+use devplace_ir::{Attribute, ElementsData, Module, OpId, Type};
 use devplace_prim::{Dim, Graph, NodeId, Prim, ShapeError, Sizes, TensorType};
 use devplace_tensor::DType;
 
@@ -43,15 +45,24 @@ pub(crate) fn unsupported<T>(case: impl std::fmt::Display) -> Result<T> {
     Err(Failure::Unsupported(format!("devplace cannot execute it {case}")))
 }
 
+pub(crate) fn static_shape(ty: &Type) -> Option<Vec<Dim>> {
+    let size = |size: &Option<u64>| Some(Dim::from(usize::try_from((*size)?).ok()?));
+    ty.as_tensor()?.shape.as_ref()?.iter().map(size).collect()
+}
+
 /// What an op does beside computing its results.
 pub(crate) struct Effects {
     pub action: Action,
     pub mutates: bool,
     pub stored: Option<NodeId>,
+    /// Why it cannot run, though it has been lowered.
+    pub obstacle: Option<&'static str>,
 }
 
 pub(crate) struct Context<'a> {
     pub module: &'a Module,
+    /// The module's top-level ops, by name.
+    pub symbols: &'a HashMap<&'a str, OpId>,
     pub source: &'a SourceOp,
     pub operands: &'a [Value],
     /// The results' types.
@@ -123,9 +134,7 @@ impl Context<'_> {
 
     /// The sizes that the first result is declared with.
     pub fn result_shape(&self) -> Result<Vec<Dim>> {
-        let shape = self.declared.first().and_then(|ty| ty.as_tensor()?.shape.as_ref());
-        let size = |size: &Option<u64>| Some(Dim::from(usize::try_from((*size)?).ok()?));
-        let shape = shape.and_then(|shape| shape.iter().map(size).collect());
+        let shape = self.declared.first().and_then(|ty| static_shape(ty));
         shape.map_or_else(|| unsupported("without a static result shape"), Ok)
     }
 
@@ -160,7 +169,11 @@ impl Context<'_> {
 
     /// The constant in the attribute `value`.
     pub fn constant(&mut self) -> Result<NodeId> {
-        let Some(elements) = self.attribute("value").and_then(|value| value.as_elements()) else {
+        self.constant_of(self.attribute("value"))
+    }
+
+    pub fn constant_of(&mut self, value: Option<&Attribute>) -> Result<NodeId> {
+        let Some(elements) = value.and_then(Attribute::as_elements) else {
             return unsupported("unless its `value` is dense");
         };
         if elements.data == ElementsData::Elided {

@@ -5,18 +5,22 @@ use std::collections::HashMap;
 use devplace_diagnostic::Diagnostic;
 use devplace_ir::{Attribute, Module, Op, OpId};
 
+use super::Selection;
+
 /// Of calls and regions together.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 /// With every call opened up.
-const MAX_OPS: usize = 5_000_000;
+pub(super) const MAX_OPS: usize = 5_000_000;
 
 /// The ops that run a function once, and the attribute that names it.
-const CALLS: [(&str, &str); 7] = [
+const CALLS: [(&str, &str); 9] = [
     ("func.call", "callee"),
     ("stablehlo.composite", "decomposition"),
+    ("tf.BatchFunction", "f"),
     ("tf.LegacyCall", "f"),
     ("tf.PartitionedCall", "f"),
     ("tf.StatefulPartitionedCall", "f"),
+    ("tf.XlaCallModule", "_entry_function"),
     ("tf_device.cluster_func", "func"),
     ("tf_device.launch_func", "func"),
 ];
@@ -36,6 +40,10 @@ struct Extent {
     depth: usize,
 }
 
+pub(crate) fn symbols(module: &Module) -> HashMap<&str, OpId> {
+    module.top_level().iter().map(|&id| (symbol_name(&module[id]), id)).collect()
+}
+
 pub(super) fn symbol_name(op: &Op) -> &str {
     op.attribute("sym_name").and_then(Attribute::as_str).unwrap_or_default()
 }
@@ -50,17 +58,33 @@ fn has_body(op: &Op) -> bool {
 
 impl<'a> Functions<'a> {
     pub(super) fn of(module: &'a Module) -> Self {
-        let symbols = module.top_level().iter().map(|&id| (symbol_name(&module[id]), id));
-        Self { module, symbols: symbols.collect() }
+        Self { module, symbols: symbols(module) }
     }
 
     pub(super) fn symbol(&self, name: &str) -> Option<OpId> {
         self.symbols.get(name).copied()
     }
 
-    pub(super) fn entry(&self, wanted: Option<&str>) -> Result<OpId, Diagnostic> {
-        let module = self.module;
-        let functions = module.top_level().iter().copied().filter(|&id| has_body(&module[id]));
+    /// The function that an attribute names, if the module has its body.
+    pub(super) fn function(&self, reference: &Attribute) -> Option<OpId> {
+        self.symbol(reference.as_symbol()?).filter(|&id| has_body(&self.module[id]))
+    }
+
+    /// A saved model's initialisers, in order.
+    pub(super) fn initialisers(&self) -> Vec<OpId> {
+        let ops = self.module.top_level().iter().map(|&id| &self.module[id]);
+        let lists = ops.filter_map(|op| op.attribute("initializers")?.as_array());
+        lists.flatten().filter_map(|reference| self.function(reference)).collect()
+    }
+
+    /// One function or more.
+    pub(super) fn entries(&self, selection: Selection) -> Result<Vec<OpId>, Diagnostic> {
+        let (module, wanted, initialisers) = (self.module, selection.entry, self.initialisers());
+        let functions = module
+            .top_level()
+            .iter()
+            .copied()
+            .filter(|&id| has_body(&module[id]) && !initialisers.contains(&id));
         let exported = |id: OpId| strings(module[id].attribute("tf_saved_model.exported_names"));
         let names = |id: OpId| exported(id).chain([symbol_name(&module[id])]);
         let named = |name: &str| functions.clone().find(|&id| names(id).any(|own| own == name));
@@ -71,20 +95,25 @@ impl<'a> Functions<'a> {
         if choices.is_empty() {
             choices.extend(functions.clone());
         }
+        let signatures: Vec<OpId> =
+            functions.clone().filter(|&id| exported(id).next().is_some()).collect();
+        if selection.everything && wanted.is_none() && !signatures.is_empty() {
+            return Ok(signatures);
+        }
         let found = match (wanted, &choices[..]) {
             (Some(name), _) => named(name),
             (None, &[only]) => Some(only),
             (None, _) => named("serving_default").or_else(|| named("main")),
         };
-        found.ok_or_else(|| {
+        found.map(|entry| vec![entry]).ok_or_else(|| {
             let listed: Vec<&str> = choices.iter().filter_map(|&id| names(id).next()).collect();
             let note = format!("its entries are: {}", listed[..listed.len().min(20)].join(", "));
             match wanted {
-                _ if listed.is_empty() => Diagnostic::new("it holds no function"),
-                Some(name) => Diagnostic::new(format!("it has no entry `{name}`"))
+                _ if listed.is_empty() => Diagnostic::new("the model holds no function"),
+                Some(name) => Diagnostic::new(format!("the model has no entry `{name}`"))
                     .note(note)
                     .suggest(name, listed),
-                None => Diagnostic::new("it has several entries")
+                None => Diagnostic::new("the model has several entries")
                     .note(note)
                     .help("choose one with --entry"),
             }
@@ -94,7 +123,7 @@ impl<'a> Functions<'a> {
     /// The function that `op` calls, if it is a call and the module has the function's body.
     pub(super) fn callee(&self, op: &Op) -> Option<OpId> {
         let (_, attribute) = CALLS.iter().find(|(name, _)| *name == &*op.name)?;
-        self.symbol(op.attribute(attribute)?.as_symbol()?).filter(|&id| has_body(&self.module[id]))
+        self.function(op.attribute(attribute)?)
     }
 
     /// Refuses an entry whose calls never end, or would open up into too many ops.

@@ -3,10 +3,14 @@
 //! The list is a view: the module stays as it was read. An op in a function appears once for each
 //! call, since two calls may sit on two devices. Every op comes after those that it depends on.
 
+mod control_flow;
+mod entries;
 mod flatten;
 mod functions;
+mod graph_def;
 mod names;
 mod ports;
+mod scope;
 
 use std::ops::Index;
 use std::sync::Arc;
@@ -14,6 +18,8 @@ use std::sync::Arc;
 use devplace_devices::{DeviceName, MalformedName};
 use devplace_diagnostic::{Diagnostic, Span};
 use devplace_ir::{Module, OpId, Type};
+
+pub(crate) use functions::symbols;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct OpIndex(pub usize);
@@ -23,14 +29,12 @@ pub struct ValueIndex(pub usize);
 
 #[derive(Debug, Default)]
 pub struct Program {
-    pub entry: String,
+    /// The place of the entry.
     pub span: Option<Span>,
     pub ops: Vec<SourceOp>,
     pub values: Vec<ValueInfo>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
-    /// A saved model's initialiser, which is not among the ops.
-    pub initialiser: Option<OpId>,
 }
 
 #[derive(Debug)]
@@ -51,8 +55,33 @@ pub struct SourceOp {
     pub request: Option<Request>,
     /// Which launch region it is directly in.
     pub launch: Option<usize>,
+    pub timing: Timing,
     /// The names in its `_class` attribute.
     pub colocated_with: Vec<String>,
+}
+
+/// When an op runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timing {
+    #[default]
+    EachCall,
+    /// In a saved model's initialiser.
+    AtLoad,
+    /// In a branch or a loop, so any number of times.
+    Conditionally,
+}
+
+/// Which part of a module to open.
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    /// A function or a signature. Without one, the obvious one is taken.
+    pub entry: Option<&'a str>,
+    /// With no entry named, takes every signature. Of a GraphDef, takes every node.
+    pub everything: bool,
+    /// The names of the inputs that are given and the outputs that are wanted. A GraphDef has no
+    /// signature, so they choose among its nodes.
+    pub inputs: &'a [&'a str],
+    pub outputs: &'a [&'a str],
 }
 
 /// The device that an op asks for, itself or through what encloses it.
@@ -75,6 +104,8 @@ pub struct ValueInfo {
     pub declared: Type,
     /// The op and which of its results this is. An input has none.
     pub producer: Option<(OpIndex, usize)>,
+    /// For a value that control flow passes on: the values that it may be.
+    pub alike: Vec<ValueIndex>,
 }
 
 /// An input or an output.
@@ -86,12 +117,19 @@ pub struct Port {
 }
 
 impl Program {
-    /// Opens the function or signature `entry`, or else the obvious one. The module must be verified.
-    pub fn of(module: &Module, entry: Option<&str>) -> Result<Self, Diagnostic> {
+    /// The module must be verified.
+    pub fn of(module: &Module, selection: Selection) -> Result<Self, Diagnostic> {
         let functions = functions::Functions::of(module);
-        let entry = functions.entry(entry)?;
-        functions.check_expansion(entry)?;
-        flatten::flatten(module, &functions, entry)
+        let entries = functions.entries(selection)?;
+        let mut flattener = flatten::Flattener::new(module, &functions);
+        match entries[..] {
+            [graph] if module[graph].attribute("tf.graph_def").is_some() => {
+                flattener.graph_def(graph, selection)?
+            }
+            _ => flattener.entries(&entries)?,
+        }
+        flattener.program.span.clone_from(&module[entries[0]].span);
+        Ok(flattener.finish())
     }
 
     pub fn op_indices(&self) -> impl Iterator<Item = OpIndex> + use<> {

@@ -6,7 +6,6 @@ use crate::context::{Context, Result, invalid};
 use crate::rules::{Rule, one};
 
 pub(super) const RULES: &[Rule] = &[
-    one("arith.constant", |cx| cx.constant()),
     one("stablehlo.constant", |cx| cx.constant()),
     one("stablehlo.iota", |cx| {
         cx.iota(cx.result_dtype()?, cx.required("iota_dimension")?, &cx.result_shape()?)

@@ -1,6 +1,7 @@
 //! TensorFlow's ops, with the results and the errors of its CPU kernels.
 
 mod activations;
+mod einsum;
 mod layers;
 mod math;
 mod reductions;
@@ -19,6 +20,7 @@ use crate::{Resource, ResourceKind, Value};
 
 pub(crate) const RULES: &[&[Rule]] = &[
     activations::RULES,
+    einsum::RULES,
     layers::RULES,
     math::RULES,
     reductions::RULES,

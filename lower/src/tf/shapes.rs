@@ -11,6 +11,8 @@ pub(super) const RULES: &[Rule] = &[
     one("tf.Const", |cx| cx.constant()),
     many("tf.Identity", |cx| Ok(cx.operands.into())),
     many("tf.IdentityN", |cx| Ok(cx.operands.into())),
+    one("tf.Placeholder", placeholder),
+    many("tf.PlaceholderWithDefault", |cx| Ok(cx.operands.into())),
     many("tf.StopGradient", |cx| Ok(cx.operands.into())),
     many("tf.NoOp", |_| Ok(vec![])),
     one("tf.Shape", shape),
@@ -32,6 +34,11 @@ pub(super) const RULES: &[Rule] = &[
     one("tf.Range", range),
     one("tf.OneHot", one_hot),
 ];
+
+/// A GraphDef's placeholders are given their inputs as operands.
+fn placeholder(cx: &mut Context) -> Result<NodeId> {
+    cx.tensors().map(|[fed]| fed).or_else(|_| unsupported("since nothing feeds it"))
+}
 
 fn sizes(cx: &mut Context, shape: &[usize], dims: Vec<Dim>) -> Result<NodeId> {
     let dtype = cx.result_dtype()?;

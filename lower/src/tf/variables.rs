@@ -1,15 +1,16 @@
 //! Resource variables.
 
-use devplace_prim::{Binary, NodeId, Prim, ScalarOp};
+use devplace_ir::{Attribute, Type};
+use devplace_prim::{Binary, NodeId, Prim, ScalarOp, TensorType};
 
 use super::handle;
-use crate::context::{Context, Failure, Result, invalid, unsupported};
+use crate::context::{Context, Failure, Result, invalid, static_shape, unsupported};
 use crate::rules::{Rule, many, one};
-use crate::{ResourceKind, Value, Variable};
+use crate::{ResourceKind, Timing, Value, Variable};
 
 pub(super) const RULES: &[Rule] = &[
-    many("tf.VarHandleOp", |cx| Ok(vec![handle(cx, ResourceKind::Variable(Variable::default()))?])),
-    many("tf_saved_model.global_tensor", global_tensor),
+    many("tf.VarHandleOp", var_handle),
+    many("tf_saved_model.global_tensor", |cx| with_initial(cx, cx.attribute("value"))),
     one("tf.ReadVariableOp", read),
     one("tf.ResourceGather", gather),
     many("tf.AssignVariableOp", |cx| store(cx, cx.tensors_from::<1>(1)?[0])),
@@ -17,9 +18,28 @@ pub(super) const RULES: &[Rule] = &[
     many("tf.AssignSubVariableOp", |cx| update(cx, Binary::Sub)),
 ];
 
-fn global_tensor(cx: &mut Context) -> Result<Vec<Value>> {
-    let initial = Some(cx.constant()?);
-    Ok(vec![handle(cx, ResourceKind::Variable(Variable { initial, ..Variable::default() }))?])
+/// A variable that a checkpoint restores names the global that has its value.
+fn var_handle(cx: &mut Context) -> Result<Vec<Value>> {
+    let global = cx.attribute("_initial_value").and_then(|name| cx.symbols.get(name.as_symbol()?));
+    with_initial(cx, global.and_then(|&global| cx.module[global].attribute("value")))
+}
+
+fn with_initial(cx: &mut Context, value: Option<&Attribute>) -> Result<Vec<Value>> {
+    let held = match (
+        value.and_then(Attribute::as_elements),
+        cx.declared.first().map(|ty| ty.element()),
+    ) {
+        (Some(elements), _) => Some(&elements.ty),
+        (None, Some(Type::Resource(subtypes))) => subtypes.first(),
+        _ => None,
+    };
+    let declared =
+        held.and_then(|ty| Some(TensorType { dtype: ty.dtype()?, shape: static_shape(ty)? }));
+    let initial = cx.constant_of(value).ok();
+    Ok(vec![handle(
+        cx,
+        ResourceKind::Variable(Variable { declared, initial, ..Variable::default() }),
+    )?])
 }
 
 /// The variable that the first operand refers to.
@@ -35,16 +55,16 @@ fn variable<'a>(cx: &'a mut Context) -> Result<&'a mut Variable> {
 }
 
 fn read(cx: &mut Context) -> Result<NodeId> {
-    let Variable { initial, at_start, assigned } = *variable(cx)?;
-    if let Some(latest) = assigned.or(at_start) {
+    const NO_VALUE: &str =
+        "it reads a variable that no checkpoint restores and nothing has assigned";
+    let variable = variable(cx)?;
+    if let Some(latest) = variable.assigned.or(variable.at_start) {
         return Ok(latest);
     }
-    let Some(initial) = initial else {
-        return Err(Failure::Unsupported("it reads a variable that nothing has assigned".into()));
-    };
-
-    let at_start = cx.graph.input(cx.graph[initial].ty.clone());
-    variable(cx)?.at_start = Some(at_start);
+    let ty = variable.declared.clone().ok_or(Failure::Unsupported(NO_VALUE.into()))?;
+    cx.effects.obstacle = variable.initial.is_none().then_some(NO_VALUE);
+    let at_start = cx.graph.input(ty);
+    self::variable(cx)?.at_start = Some(at_start);
     Ok(at_start)
 }
 
@@ -60,6 +80,9 @@ fn update(cx: &mut Context, op: Binary) -> Result<Vec<Value>> {
 }
 
 fn store(cx: &mut Context, value: NodeId) -> Result<Vec<Value>> {
+    if cx.source.timing == Timing::AtLoad {
+        cx.effects.obstacle = Some("devplace cannot run an initialiser that assigns a variable");
+    }
     // The next call is compiled for the type that this one began with.
     if let Some(at_start) = variable(cx)?.at_start {
         cx.require_dtype(value, cx.dtype(at_start))?;

@@ -1,0 +1,89 @@
+//! Opens entry functions: their initialisers, arguments and results.
+
+use devplace_ir::{Attribute, OpId, Type};
+
+use super::flatten::{Binding, Flattener, Frame, Result};
+use super::functions::{strings, symbol_name};
+use super::ports::{Side, port_attribute, port_names};
+use super::scope::Scope;
+use super::{OpIndex, Port, RequestKind, SourceOp, Timing, ValueIndex};
+
+impl Flattener<'_> {
+    pub(super) fn entries(&mut self, entries: &[OpId]) -> Result<()> {
+        for initialiser in self.functions.initialisers() {
+            self.entry(initialiser, Timing::AtLoad, true)?;
+        }
+        entries.iter().try_for_each(|&entry| self.entry(entry, Timing::EachCall, entries.len() > 1))
+    }
+
+    /// Beside other entries, its ops are named after it.
+    fn entry(&mut self, id: OpId, timing: Timing, has_company: bool) -> Result<()> {
+        self.functions.check_expansion(id)?;
+        let function = &self.module[id];
+        let name = strings(function.attribute("tf_saved_model.exported_names"))
+            .next()
+            .unwrap_or(symbol_name(function));
+        let prefix = if has_company { format!("{name}/") } else { String::new() };
+        let scope =
+            Scope { function: symbol_name(function).into(), prefix, timing, ..Scope::default() };
+        let (body, first_input) = (self.body(function)?, self.program.inputs.len());
+        let port = |value, mut names: Vec<String>| {
+            if has_company {
+                names.insert(0, format!("{}{}", scope.prefix, names[0]));
+            }
+            Port { value, names }
+        };
+        let mut frame = Frame::new();
+        for (index, &argument) in body.arguments.iter().enumerate() {
+            let declared = self.module.type_of(argument);
+            let value = self.bound_argument(id, index, declared, &scope).unwrap_or_else(|| {
+                let (value, position) =
+                    (self.value(declared, None), self.program.inputs.len() - first_input);
+                self.program
+                    .inputs
+                    .push(port(value, port_names(function, Side::Inputs, index, position)));
+                value
+            });
+            frame.insert(argument, Binding::Data(value));
+        }
+        for (index, value) in self.block(body, &scope, &mut frame)?.into_iter().enumerate() {
+            self.program
+                .outputs
+                .push(port(value, port_names(function, Side::Outputs, index, index)));
+        }
+        Ok(())
+    }
+
+    /// Lists an argument that no caller gives as an op, so that it is placed like any other.
+    fn bound_argument(
+        &mut self,
+        entry: OpId,
+        index: usize,
+        ty: &Type,
+        scope: &Scope,
+    ) -> Option<ValueIndex> {
+        let function = &self.module[entry];
+        let attribute = |name| port_attribute(function, Side::Inputs, index, name);
+        let bound = attribute("tf_saved_model.bound_input").and_then(Attribute::as_symbol);
+        let (id, kind, name) =
+            match bound.and_then(|name| Some((name, self.functions.symbol(name)?))) {
+                Some((name, global)) => (global, self.module[global].name.clone(), name.to_owned()),
+                None if matches!(ty.element(), Type::Resource(_)) => {
+                    (entry, "tf._Arg".into(), format!("arg{index}"))
+                }
+                None => return None,
+            };
+        let request =
+            scope.request_within(attribute("tf.device"), RequestKind::Attribute, function);
+        let value = self.value(ty, Some((OpIndex(self.program.ops.len()), 0)));
+        let op = SourceOp {
+            kind,
+            name,
+            request,
+            results: vec![value],
+            ..scope.op(id, &self.module[id])
+        };
+        self.program.ops.push(op);
+        Some(value)
+    }
+}
