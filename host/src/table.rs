@@ -7,8 +7,9 @@ use devplace_tensor::{Scalar, Tensor};
 
 use crate::HostError;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Table {
+    name: String,
     filled: Option<Filled>,
 }
 
@@ -36,12 +37,16 @@ impl From<Scalar> for Key {
 }
 
 impl Table {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), filled: None }
+    }
+
     /// Filling a table again with the same entries does nothing, so a model may do it in each call.
     pub(crate) fn fill(&mut self, keys: &Tensor, values: &Tensor) -> Result<(), HostError> {
         if let Some(filled) = &self.filled {
             let same = filled.keys == *keys && filled.values == *values;
             return same.then_some(()).ok_or_else(|| {
-                HostError("the table is already initialised with other entries".into())
+                HostError(format!("the table `{}` already has other entries", self.name))
             });
         }
         let mut positions = HashMap::with_capacity(keys.len());
@@ -59,9 +64,10 @@ impl Table {
 
     pub(crate) fn find(&self, keys: &Tensor, default: &Tensor) -> Result<Tensor, HostError> {
         let Some(Filled { values, positions, .. }) = &self.filled else {
-            return Err(HostError(
-                "the table is not initialised: no op fills it before this one".into(),
-            ));
+            return Err(HostError(format!(
+                "the table `{}` is not initialised: no op fills it before this one",
+                self.name
+            )));
         };
         let value =
             |key: Scalar| positions.get(&key.into()).map_or(default.get(0), |&at| values.get(at));
@@ -84,7 +90,7 @@ mod tests {
             Tensor::from_strings(&[words.len()], words.iter().map(|w| w.as_bytes()))
         };
         let ids = |ids: &[i64]| Tensor::from_vec(&[ids.len()], ids.to_vec());
-        let mut table = Table::default();
+        let mut table = Table::named("t");
         assert!(table.find(&words(&["a"]), &ids(&[-1])).is_err());
         assert!(table.fill(&words(&["a", "a"]), &ids(&[1, 2])).is_err());
         for _ in 0..2 {

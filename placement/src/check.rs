@@ -114,7 +114,7 @@ fn check_edges(
 
 fn check_memory(graph: &OpGraph, topology: &Topology, plan: &Plan) -> Result<(), Violation> {
     let mut own_bytes: Vec<u64> = graph.ids().map(|op| graph[op].resident_bytes).collect();
-    for value in graph.values.iter().filter(|value| value.constant.is_none()) {
+    for value in graph.values.iter().filter(|value| value.weights.is_none()) {
         for op in value.readers.iter().chain(&value.producer) {
             own_bytes[op.index()] = own_bytes[op.index()].saturating_add(value.bytes);
         }

@@ -22,8 +22,8 @@ pub(crate) fn peak_memory(graph: &OpGraph, topology: &Topology, plan: &Plan) -> 
     let mut stored = HashSet::new();
     for value in &graph.values {
         for (device, lifetime) in lifetimes(value, plan, &step_of) {
-            match value.constant {
-                Some(constant) if !stored.insert((constant, device)) => {}
+            match value.weights {
+                Some(weights) if !stored.insert((weights, device)) => {}
                 Some(_) => hold(device, value.bytes, always),
                 None => hold(device, value.bytes, lifetime),
             }
@@ -46,7 +46,7 @@ fn lifetimes(value: &Value, plan: &Plan, step_of: &[usize]) -> BTreeMap<DeviceId
         (*first, *last) = (step.min(*first), step.max(*last));
     };
     value.readers.iter().for_each(|&reader| note(plan.device_of(reader), step_of[reader.index()]));
-    if let (Some(producer), None) = (value.producer, value.constant) {
+    if let (Some(producer), None) = (value.producer, value.weights) {
         let steps = value.readers.iter().chain([&producer]).map(|op| step_of[op.index()]);
         steps
             .chain(value.is_output.then_some(step_of.len()))
@@ -64,7 +64,7 @@ pub(crate) fn seconds(graph: &OpGraph, topology: &Topology, plan: &Plan) -> f64 
     let entering_and_leaving = graph.values.iter().flat_map(|value| {
         let ends = match value.producer {
             None => &value.readers[..],
-            Some(_) if value.is_output && value.constant.is_none() => value.producer.as_slice(),
+            Some(_) if value.is_output && value.weights.is_none() => value.producer.as_slice(),
             Some(_) => &[],
         };
         let devices: BTreeSet<DeviceId> = ends.iter().map(|&op| plan.device_of(op)).collect();

@@ -1,6 +1,6 @@
 //! Builds the op graph of a lowered program. Ops and values keep their numbers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use devplace_lower::{Action, Analysis, OpIndex, ResourceKind, ValueIndex};
@@ -99,8 +99,8 @@ impl OpGraph {
                 let about = &analysis.resources[resource.0];
                 let history = histories.entry(resource).or_insert_with(|| {
                     if let ResourceKind::Variable(variable) = &about.kind {
-                        let value = variable.assigned.or(variable.at_start).or(variable.initial);
-                        self.ops[op].resident_bytes += value.map_or(0, |node| analysis.bytes(node));
+                        self.ops[op].resident_bytes +=
+                            variable.assigned.map_or(0, |node| analysis.bytes(node));
                     }
                     History {
                         owner: op,
@@ -165,6 +165,12 @@ impl History {
 
 fn values(analysis: &Analysis) -> Vec<Value> {
     let program = &analysis.program;
+    let saved: HashSet<_> = (analysis.resources.iter())
+        .filter_map(|resource| match &resource.kind {
+            ResourceKind::Variable(variable) => variable.at_start,
+            _ => None,
+        })
+        .collect();
     let describe = |index: ValueIndex| {
         let (node, producer) = (analysis[index].node(), program[index].producer);
         let stored = node.map(|node| analysis.graph.stored(node));
@@ -174,7 +180,9 @@ fn values(analysis: &Analysis) -> Vec<Value> {
                 .unwrap_or_default(),
             bytes: analysis.value_bytes(index),
             producer: producer.map(|(op, _)| id(op)),
-            constant: stored.filter(|_| analysis.is_known(index)).map(|node| node.index()),
+            weights: stored
+                .filter(|node| analysis.is_known(index) || saved.contains(node))
+                .map(|node| node.index()),
             ..Value::default()
         }
     };

@@ -32,7 +32,7 @@ pub struct Op {
     pub role: Role,
     pub needs: Needs,
     pub work: Work,
-    /// The bytes of variables that it keeps on its device between calls.
+    /// The bytes that its variables are assigned, which stay on its device between calls.
     pub resident_bytes: u64,
 }
 
@@ -69,8 +69,9 @@ pub struct Value {
     pub producer: Option<OpId>,
     /// The ops that use its elements.
     pub readers: Vec<OpId>,
-    /// A constant is stored once on each device that reads it. Copies of one have the same number.
-    pub constant: Option<usize>,
+    /// A constant or a saved variable is stored once on each device that reads it, for good.
+    /// Values that are the same weights have the same number.
+    pub weights: Option<usize>,
     pub is_output: bool,
 }
 

@@ -77,7 +77,11 @@ impl<'a> Session<'a> {
             stages: vec![],
             outputs,
             variables,
-            tables: vec![Table::default(); analysis.resources.len()],
+            tables: analysis
+                .resources
+                .iter()
+                .map(|resource| Table::named(&resource.name))
+                .collect(),
             checked: None,
         };
         let steps = steps(analysis, plan, &kept);

@@ -121,11 +121,20 @@ impl Lowerer<'_> {
 
     fn symbol(&mut self, value: ValueIndex, axis: usize, given: Option<usize>) -> Dim {
         let symbol = Symbol(self.sizes.0.len());
-        self.sizes.0.push(given.unwrap_or(1));
+        self.sizes.0.push(given.or_else(|| self.guess(value, axis)).unwrap_or(1));
         if given.is_none() {
             self.assumed.push((symbol, value, axis));
         }
         symbol.into()
+    }
+
+    /// A result's dynamic size is most often that of an operand along the same axis: the batch.
+    fn guess(&self, value: ValueIndex, axis: usize) -> Option<usize> {
+        let (producer, _) = self.program[value].producer?;
+        let operands =
+            self.program[producer].reads().filter_map(|operand| self.values[operand.0].node());
+        let mut sizes = operands.filter_map(|node| self.graph[node].ty.shape.get(axis));
+        sizes.find(|size| size.as_static().is_none()).map(|size| size.size(&self.sizes))
     }
 
     fn op(&mut self, op: &SourceOp) -> Result<Lowered, Diagnostic> {

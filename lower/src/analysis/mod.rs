@@ -89,7 +89,7 @@ impl Analysis {
                 .guards()
                 .iter()
                 .find_map(|guard| guard.solve(symbol, &analysis.sizes));
-            analysis.sizes.0[symbol.0] = demanded.unwrap_or(1);
+            analysis.sizes.0[symbol.0] = demanded.unwrap_or(analysis.sizes.0[symbol.0]);
         }
         Ok(analysis)
     }

@@ -20,10 +20,12 @@ impl Flattener<'_> {
     fn entry(&mut self, id: OpId, timing: Timing, has_company: bool) -> Result<()> {
         self.functions.check_expansion(id)?;
         let function = &self.module[id];
-        let name = strings(function.attribute("tf_saved_model.exported_names"))
-            .next()
-            .unwrap_or(symbol_name(function));
-        let prefix = if has_company { format!("{name}/") } else { String::new() };
+        let mut exported = strings(function.attribute("tf_saved_model.exported_names"));
+        let prefix = match timing {
+            Timing::AtLoad => "init/".into(),
+            _ if has_company => format!("{}/", exported.next().unwrap_or(symbol_name(function))),
+            _ => String::new(),
+        };
         let scope =
             Scope { function: symbol_name(function).into(), prefix, timing, ..Scope::default() };
         let (body, first_input) = (self.body(function)?, self.program.inputs.len());

@@ -13,6 +13,7 @@ pub(super) const RULES: &[Rule] = &[
     many("tf.IdentityN", |cx| Ok(cx.operands.into())),
     one("tf.Placeholder", placeholder),
     many("tf.PlaceholderWithDefault", |cx| Ok(cx.operands.into())),
+    many("tf.PreventGradient", |cx| Ok(cx.operands.into())),
     many("tf.StopGradient", |cx| Ok(cx.operands.into())),
     many("tf.NoOp", |_| Ok(vec![])),
     one("tf.Shape", shape),

@@ -190,7 +190,7 @@ def tf_layers():
 
 def tf_shapes():
     x = floats(2, 3, 4)
-    for name in "Identity StopGradient Shape Size Rank".split():
+    for name in "Identity PreventGradient StopGradient Shape Size Rank".split():
         op(name, input=x)
     op("IdentityN", input=(floats(2), ints(3)))
     op("PlaceholderWithDefault", input=floats(2), shape=[2])
