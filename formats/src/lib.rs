@@ -4,6 +4,7 @@
 //! of its nodes. No length in a file is trusted before it is checked. Weights stay in the file's
 //! memory map wherever the format stores them as plain bytes.
 
+pub mod bytecode;
 mod checkpoint;
 mod export;
 mod file;
@@ -12,6 +13,7 @@ mod import;
 mod proto;
 mod saved_model;
 mod tensorflow;
+pub mod tflite;
 
 use std::path::Path;
 
@@ -89,16 +91,4 @@ fn text(path: &Path, bytes: &[u8]) -> Result<Source, Diagnostic> {
 
 fn unreadable(path: &Path, problem: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::new(format!("cannot read {}: {problem}", path.display()))
-}
-
-mod bytecode {
-    pub fn read(name: &str, _: devplace_tensor::Bytes) -> Result<super::Module, super::Diagnostic> {
-        Err(super::Diagnostic::new(format!("{name} is MLIR bytecode, which cannot be read yet")))
-    }
-}
-
-mod tflite {
-    pub fn read(name: &str, _: devplace_tensor::Bytes) -> Result<super::Module, super::Diagnostic> {
-        Err(super::Diagnostic::new(format!("{name} is a TFLite file, which cannot be read yet")))
-    }
 }
