@@ -8,10 +8,9 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-/// Maps a regular file into memory, and reads anything else, such as a pipe.
-pub(crate) fn load(path: &Path) -> io::Result<Bytes> {
+pub(crate) fn map(path: &Path) -> io::Result<Bytes> {
     if !path.metadata()?.is_file() {
-        return std::fs::read(path).map(Bytes::from);
+        return Err(io::Error::other("it is not a regular file"));
     }
     // SAFETY: the map is read-only, and every length in it is checked against its size. As with
     // any program that maps its weights, the file must not be changed in place while in use.

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use devplace_diagnostic::Diagnostic;
 
-use crate::{Encoding, checkpoint};
-
-pub(crate) const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+use crate::{Encoding, bytecode, checkpoint};
 
 /// How far into a file its kind shows.
 const HEAD: usize = 512;
@@ -20,6 +18,12 @@ pub(crate) enum Format {
 }
 
 pub(crate) fn identify(path: &Path, bytes: &[u8]) -> Result<Format, Diagnostic> {
+    if bytes.get(4..8) == Some(b"TFL3") {
+        return Ok(Format::TfLite);
+    }
+    if bytecode::recognises(bytes) {
+        return Ok(Format::Bytecode);
+    }
     let lower =
         |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().to_lowercase();
     let (stem, extension) = (lower(path.file_stem()), lower(path.extension()));
@@ -28,8 +32,6 @@ pub(crate) fn identify(path: &Path, bytes: &[u8]) -> Result<Format, Diagnostic> 
     }
     let head = &bytes[..bytes.len().min(HEAD)];
     Ok(match &extension[..] {
-        _ if head.starts_with(BYTECODE_MAGIC) => Format::Bytecode,
-        _ if head.get(4..8) == Some(b"TFL3") => Format::TfLite,
         "tflite" => Format::TfLite,
         "pbtxt" if stem == "saved_model" => Format::SavedModel(Encoding::Text),
         "pbtxt" => Format::GraphDef(Encoding::Text),
@@ -84,7 +86,7 @@ fn foreign(bytes: &[u8], stem: &str, extension: &str) -> Option<Advice> {
         }
         ([0x80, 2..=5, ..], _) => ("a Python pickle, such as PyTorch writes", EXPORT_TORCH),
         // An ONNX model opens with the version of its IR, which is past 1.
-        ([0x08, 2..=31, ..], _) if head.get(4..8) != Some(b"TFL3") => {
+        ([0x08, 2..=31, ..], _) => {
             ("an ONNX model", "convert it to a SavedModel or to TFLite, with onnx2tf for one")
         }
         ([b'G', b'G', b'U', b'F', ..], _)

@@ -37,10 +37,10 @@ pub enum Encoding {
 pub fn read(path: &Path) -> Result<Module, Diagnostic> {
     let path = &if path.is_dir() { saved_model::locate(path)? } else { path.into() };
     let name = path.display().to_string();
-    let bytes = file::load(path).map_err(|error| unreadable(path, error))?;
+    let bytes = file::map(path).map_err(|error| unreadable(path, error))?;
     let format = identify(path, &bytes)?;
     let module = match format {
-        Format::MlirText => devplace_ir::parse(&text(path, &bytes)?),
+        Format::MlirText => devplace_ir::parse(&text(path, bytes)?),
         Format::Bytecode => bytecode::read(&name, devplace_tensor::Bytes::from_owner(bytes)),
         Format::TfLite => tflite::read(&name, devplace_tensor::Bytes::from_owner(bytes)),
         Format::GraphDef(encoding) => graph_def(path, &decode(path, bytes, encoding, "GraphDef")?),
@@ -70,7 +70,7 @@ fn decode<M: proto::Message>(
     kind: &str,
 ) -> Result<M, Diagnostic> {
     match encoding {
-        Encoding::Text => proto::parse(&text(path, &bytes)?),
+        Encoding::Text => proto::parse(&text(path, bytes)?),
         Encoding::Binary => M::decode(bytes).map_err(|error| {
             Diagnostic::new(format!("{} is cut short or corrupt, or is no {kind}", path.display()))
                 .note(error.to_string())
@@ -79,9 +79,9 @@ fn decode<M: proto::Message>(
     }
 }
 
-fn text(path: &Path, bytes: &[u8]) -> Result<Source, Diagnostic> {
+fn text(path: &Path, bytes: Bytes) -> Result<Source, Diagnostic> {
     let name = path.display().to_string();
-    match str::from_utf8(bytes) {
+    match str::from_utf8(&bytes) {
         Ok(text) => Ok(Source::new(name, text.into())),
         Err(_) => Err(Diagnostic::new(format!("{name} is not UTF-8 text"))
             .note("devplace reads MLIR, SavedModel, GraphDef (.pb, .pbtxt) and TFLite")

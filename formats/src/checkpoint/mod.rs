@@ -6,6 +6,7 @@
 mod slice;
 mod table;
 
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -119,10 +120,10 @@ impl Checkpoint {
         let BundleEntryProto { shard_id, offset, size, crc32c, .. } = part.entry;
         let path =
             self.index.with_extension(format!("data-{shard_id:05}-of-{:05}", self.shard_count));
-        if !self.shards.contains_key(&shard_id) {
-            self.shards.insert(shard_id, load(&path)?);
-        }
-        let shard = &self.shards[&shard_id];
+        let shard = match self.shards.entry(shard_id) {
+            Entry::Occupied(mapped) => &*mapped.into_mut(),
+            Entry::Vacant(place) => place.insert(load(&path)?),
+        };
         let range =
             || Some(usize::try_from(offset).ok()?..offset.checked_add(size)?.try_into().ok()?);
         let Some(bytes) = range().and_then(|range| shard.get(range)) else {
@@ -152,7 +153,7 @@ impl Checkpoint {
 }
 
 fn load(path: &Path) -> Result<Bytes> {
-    file::load(path).map_err(|error| unreadable(path, error).help(COPY_AGAIN))
+    file::map(path).map_err(|error| unreadable(path, error).help(COPY_AGAIN))
 }
 
 fn damaged(path: &Path, bytes: &[u8], problem: &str) -> Diagnostic {
@@ -216,4 +217,23 @@ fn join<T: Clone + Default>(
         }
     }
     (!written.contains(&false)).then_some(items)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slice_is_put_together_from_those_that_were_saved() {
+        let index = "tests/tensorflow/partitioned/variables/variables.index";
+        let mut checkpoint = Checkpoint::open(index.into()).unwrap();
+        let mut read = |slice: &str| {
+            checkpoint.read(&Request { name: b"rows"[..].into(), slice: slice.as_bytes().into() })
+        };
+        // The rows count up from 0, and were saved in two parts that meet at row 70.
+        let saved = read("140 2 69,3:1,1").unwrap();
+        assert_eq!(saved.shape, [3, 1]);
+        assert_eq!(saved.data, ElementsData::Numbers(vec![139f32, 141.0, 143.0].into()));
+        assert!(read("140 2 139,2:-").is_err() && read("141 2 0,1:-").is_err());
+    }
 }

@@ -73,3 +73,20 @@ fn entries(block: Bytes) -> Option<Vec<(Vec<u8>, Bytes)>> {
     }
     Some(entries)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The first releases of TensorFlow compressed their indices. Today's cannot be made to.
+    #[test]
+    fn reads_a_compressed_block() {
+        let plain = [&[0, 2, 1][..], b"abX", &[1, 1, 1], b"cY", &[0; 4], &[1, 0, 0, 0]].concat();
+        let mut file = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
+        let range = 0..file.len();
+        file.push(1);
+        file.extend(masked(crc32c::crc32c(&file)).to_le_bytes());
+        let read = entries(block(&file.into(), range).unwrap()).unwrap();
+        assert_eq!(read, [(b"ab".into(), "X".into()), (b"ac".into(), "Y".into())]);
+    }
+}

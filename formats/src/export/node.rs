@@ -112,7 +112,8 @@ impl<'a> Exporter<'a> {
                 Derived::Type(one) => dtype(one),
                 Derived::Types(all) => dtypes(all),
             };
-            add_missing(node, name, value);
+            node.attr.retain(|attr| attr.key != name);
+            node.attr.push(AttrEntry::new(name, value));
         }
         let types = self.module.types_of(&source.outputs);
         let first = types.clone().next().map(|ty| match ty.element() {

@@ -6,7 +6,7 @@ use devplace_ir::{Attribute, Block, Location, Op, OpId, Region, Type, ValueId};
 use foldhash::HashMap;
 
 use super::attribute::Entries;
-use super::{Function, Graph, Importer, Kind, MAX_VALUES, Node, Output, Result, types};
+use super::{Function, Graph, Importer, Kind, Node, Output, Result, types};
 use crate::tensorflow::full_type;
 use crate::tensorflow::names::{FULL_TYPE, OUTPUT_NAMES};
 use crate::tensorflow::signature::{SEGMENT_SIZES, is_variadic};
@@ -150,9 +150,6 @@ impl<'b, 'a> Body<'b, 'a> {
     }
 
     fn add_node(&mut self, id: usize) -> Result<()> {
-        if self.importer.module.value_count() > 4 * MAX_VALUES {
-            return Err(format!("the model's nodes have over {MAX_VALUES} outputs"));
-        }
         let node = &self.graph.nodes[id];
         let operands: Vec<ValueId> = node.inputs.iter().map(|&input| self.value(input)).collect();
         let controls = self.controls(&node.controls);
@@ -217,7 +214,8 @@ impl<'b, 'a> Body<'b, 'a> {
 
     fn tf_op(&mut self, node: &Node) -> Result<Op> {
         let name = node.def.op.as_str();
-        if let Some(function) = self.importer.library.function(name) {
+        if let (Kind::Call(_), Some(function)) = (&node.kind, self.importer.library.function(name))
+        {
             let mut op = self.op(node, "tf.LegacyCall")?;
             let symbol = self.importer.symbol(function, &node.def.attr)?;
             op.set_attribute("f", Attribute::Symbol([symbol].into()));

@@ -14,7 +14,6 @@ use crate::tensorflow::names::{GRADIENT, IS_STATEFUL, PORT_NAME};
 
 /// Functions that pass ever larger attributes to each other would be instantiated without end.
 const MAX_BINDING_BYTES: usize = 2048;
-const MAX_INSTANCES: usize = 100_000;
 
 pub(super) struct Instance<'a> {
     symbol: Arc<str>,
@@ -77,11 +76,11 @@ impl<'a> Importer<'a> {
         if let Some(symbol) = self.instances.get(&key) {
             return Ok(symbol.clone());
         }
-        if key.1.len() > MAX_BINDING_BYTES || self.instances.len() == MAX_INSTANCES {
-            return Err(format!(
-                "`{name}` is past the limits of {MAX_INSTANCES} functions and {MAX_BINDING_BYTES} \
-                 bytes of attributes for each"
-            ));
+        if key.1.len() > MAX_BINDING_BYTES {
+            return Err(format!("`{name}` is given over {MAX_BINDING_BYTES} bytes of attributes"));
+        }
+        if !bound.attr.is_empty() {
+            self.library.spend_on_copy(function)?;
         }
         let symbol = self.symbols.claim(name);
         self.instances.insert(key, symbol.clone());

@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+use super::Result;
 use super::library::Library;
+use super::node::{Attrs, Kind, Node, Output};
 use super::order::load_order;
-use super::{MAX_VALUES, Result};
-use crate::proto::{self, ArgDef, AttrEntry, AttrValue, NodeDef, OpDef, TensorShapeProto};
+use crate::proto::{self, ArgDef, NodeDef};
 use crate::tensorflow::dtype::DataType;
 
 pub(crate) struct Graph<'a> {
@@ -17,135 +18,11 @@ pub(crate) struct Graph<'a> {
     pub order: Vec<usize>,
     by_name: HashMap<&'a str, usize>,
     is_function: bool,
-    output_count: usize,
-}
-
-pub(crate) struct Node<'a> {
-    pub name: &'a str,
-    pub def: &'a NodeDef,
-    pub kind: Kind<'a>,
-    pub inputs: Vec<Output>,
-    /// Distinct, and sorted by name.
-    pub controls: Vec<usize>,
-    pub outputs: Vec<DataType>,
-}
-
-pub(crate) enum Kind<'a> {
-    Argument,
-    Op(&'a OpDef),
-    /// Its op is a function of the library.
-    Call(&'a OpDef),
-    /// In a function, with the names by which its outputs are used.
-    Unknown(Vec<&'a str>),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Output {
-    pub node: usize,
-    pub index: usize,
-}
-
-/// The attributes of a node or a call, over the defaults of its signature.
-#[derive(Clone, Copy)]
-pub(crate) struct Attrs<'a>(pub &'a [AttrEntry], pub Option<&'a OpDef>);
-
-impl<'a> Attrs<'a> {
-    pub fn get(self, name: &str) -> Option<&'a AttrValue> {
-        let default = || self.1?.attr.iter().find(|attr| attr.name == name)?.default_value.as_ref();
-        proto::find(self.0, name).or_else(default)
-    }
-
-    pub fn text(self, name: &str) -> &'a [u8] {
-        self.get(name).and_then(|value| value.s.as_deref()).unwrap_or_default()
-    }
-
-    pub fn shape(self, name: &str) -> Option<&'a TensorShapeProto> {
-        self.get(name)?.shape.as_deref()
-    }
-
-    pub fn shapes(self, name: &str) -> &'a [TensorShapeProto] {
-        self.get(name).and_then(|value| value.list.as_ref()).map_or(&[], |list| &list.shape)
-    }
-
-    pub fn dtype(self, name: &str) -> Result<DataType> {
-        DataType::new(self.required(name, "a type", |value| value.r#type)?)
-    }
-
-    pub fn dtypes(self, name: &str) -> Result<&'a [i32]> {
-        self.required(name, "a list of types", |value| Some(&value.list.as_ref()?.r#type[..]))
-    }
-
-    fn required<T>(
-        self,
-        name: &str,
-        kind: &str,
-        read: fn(&'a AttrValue) -> Option<T>,
-    ) -> Result<T> {
-        self.get(name).and_then(read).ok_or_else(|| format!("it needs {kind} as `{name}`"))
-    }
-
-    /// How many values an argument stands for.
-    pub fn count(self, arg: &ArgDef) -> Result<usize> {
-        match (&arg.number_attr[..], &arg.type_list_attr[..]) {
-            ("", "") => Ok(1),
-            ("", list) => Ok(self.dtypes(list)?.len()),
-            (count, _) => self.required(count, "a count", |value| value.i?.try_into().ok()),
-        }
-    }
-
-    /// The type of each value that these arguments stand for, of which there may be `most`.
-    pub fn expand(self, args: &[ArgDef], most: usize) -> Result<Vec<DataType>> {
-        let mut dtypes = Vec::new();
-        for arg in args {
-            let count = self.count(arg)?;
-            if count > most - dtypes.len() {
-                return Err(format!("`{}` needs {count} values, which is too many", arg.name));
-            }
-            for index in 0..count {
-                let mut dtype = match (&arg.type_attr[..], &arg.type_list_attr[..]) {
-                    ("", "") => DataType::new(arg.r#type)?,
-                    ("", list) => DataType::new(self.dtypes(list)?.get(index).map_or(0, |&n| n))?,
-                    (name, _) => self.dtype(name)?,
-                };
-                dtype.is_reference |= arg.is_ref;
-                dtypes.push(dtype);
-            }
-        }
-        Ok(dtypes)
-    }
-}
-
-impl<'a> Node<'a> {
-    pub fn signature(&self) -> Option<&'a OpDef> {
-        match self.kind {
-            Kind::Op(signature) | Kind::Call(signature) => Some(signature),
-            Kind::Argument | Kind::Unknown(_) => None,
-        }
-    }
-
-    pub fn attrs(&self) -> Attrs<'a> {
-        Attrs(&self.def.attr, self.signature())
-    }
-
-    /// The name of its op, without the `Ref` of a form that forwards references.
-    pub fn plain_op(&self) -> &'a str {
-        self.def.op.strip_prefix("Ref").unwrap_or(&self.def.op)
-    }
-
-    pub fn blame(&self, problem: String) -> String {
-        format!("node `{}` ({}): {problem}", self.name, self.def.op)
-    }
-
-    /// An unknown op has the type that its readers need. This is for outputs that have none.
-    fn guessed_dtype(&self) -> DataType {
-        let stated =
-            ["out_type", "dtype", "T"].iter().find_map(|name| self.attrs().dtype(name).ok());
-        stated.unwrap_or(DataType::VARIANT)
-    }
+    library: &'a Library<'a>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(defs: &'a [NodeDef], library: &Library<'a>) -> Result<Self> {
+    pub fn new(defs: &'a [NodeDef], library: &'a Library<'a>) -> Result<Self> {
         Self::build(None, defs, library)
     }
 
@@ -153,7 +30,7 @@ impl<'a> Graph<'a> {
     pub fn of_function(
         function: &'a proto::FunctionDef,
         attrs: Attrs,
-        library: &Library<'a>,
+        library: &'a Library<'a>,
     ) -> Result<Self> {
         Self::build(Some((&function.signature.input_arg, attrs)), &function.node_def, library)
     }
@@ -161,7 +38,7 @@ impl<'a> Graph<'a> {
     fn build(
         arguments: Option<(&'a [ArgDef], Attrs)>,
         defs: &'a [NodeDef],
-        library: &Library<'a>,
+        library: &'a Library<'a>,
     ) -> Result<Self> {
         static NO_DEF: LazyLock<NodeDef> = LazyLock::new(NodeDef::default);
         let mut graph = Self {
@@ -169,19 +46,24 @@ impl<'a> Graph<'a> {
             order: Vec::new(),
             by_name: HashMap::default(),
             is_function: arguments.is_some(),
-            output_count: 0,
+            library,
         };
         if let Some((args, attrs)) = arguments {
             for arg in args {
-                let outputs = attrs.expand(std::slice::from_ref(arg), graph.room())?;
-                graph.add(&arg.name, &NO_DEF, Kind::Argument)?;
-                graph.set_outputs(outputs);
+                let id = graph.add(&arg.name, &NO_DEF, Kind::Argument)?;
+                graph.type_outputs(id, attrs, std::slice::from_ref(arg))?;
             }
         }
         for def in defs {
-            graph.add(&def.name, def, library.kind(&def.op))?;
-            let last = graph.nodes.len() - 1;
-            graph.type_outputs(last).map_err(|problem| graph.nodes[last].blame(problem))?;
+            library.earn(def);
+            let id = graph.add(&def.name, def, library.kind(&def.op))?;
+            let attrs = graph.nodes[id].attrs();
+            let typed = match attrs.1 {
+                Some(signature) => graph.type_outputs(id, attrs, &signature.output_arg),
+                None if graph.is_function => Ok(()),
+                None => graph.widen(id, attrs.shapes("_output_shapes").len().max(1)),
+            };
+            typed.map_err(|problem| graph.nodes[id].blame(problem))?;
         }
         for step in [Self::connect, Self::check_inputs] {
             for node in 0..graph.nodes.len() {
@@ -192,11 +74,7 @@ impl<'a> Graph<'a> {
         Ok(graph)
     }
 
-    fn room(&self) -> usize {
-        MAX_VALUES - self.output_count
-    }
-
-    fn add(&mut self, name: &'a str, def: &'a NodeDef, kind: Kind<'a>) -> Result<()> {
+    fn add(&mut self, name: &'a str, def: &'a NodeDef, kind: Kind<'a>) -> Result<usize> {
         if name.is_empty() || (def.op.is_empty() && !matches!(kind, Kind::Argument)) {
             return Err(format!("node {} lacks its name or its op", self.nodes.len()));
         }
@@ -211,34 +89,19 @@ impl<'a> Graph<'a> {
             controls: vec![],
             outputs: vec![],
         });
-        Ok(())
+        Ok(self.nodes.len() - 1)
     }
 
-    /// Of the node added last.
-    fn set_outputs(&mut self, outputs: Vec<DataType>) {
-        self.output_count += outputs.len();
-        self.nodes.last_mut().expect("a node was added").outputs = outputs;
-    }
-
-    fn type_outputs(&mut self, id: usize) -> Result<()> {
-        let node = &self.nodes[id];
-        match node.signature() {
-            Some(signature) => {
-                self.set_outputs(node.attrs().expand(&signature.output_arg, self.room())?)
-            }
-            None if self.is_function => {}
-            None => self.widen(id, node.attrs().shapes("_output_shapes").len().max(1))?,
-        }
+    fn type_outputs(&mut self, id: usize, attrs: Attrs, args: &[ArgDef]) -> Result<()> {
+        self.library.spend(attrs.total(args)?)?;
+        self.nodes[id].outputs = attrs.expand(args)?;
         Ok(())
     }
 
     /// Gives an unknown op at least `count` outputs.
     fn widen(&mut self, id: usize, count: usize) -> Result<()> {
         let added = count.saturating_sub(self.nodes[id].outputs.len());
-        if added > self.room() {
-            return Err(format!("`{}` cannot have {count} outputs", self.nodes[id].name));
-        }
-        self.output_count += added;
+        self.library.spend(added)?;
         let dtype = self.nodes[id].guessed_dtype();
         self.nodes[id].outputs.extend(std::iter::repeat_n(dtype, added));
         Ok(())
@@ -252,9 +115,6 @@ impl<'a> Graph<'a> {
                 None if self.is_function => inputs.extend(self.function_outputs(input)?),
                 None => inputs.push(self.declare(input)?),
             }
-            if inputs.len() > MAX_VALUES {
-                return Err("it has too many inputs".into());
-            }
         }
         controls.sort_by_key(|&node| self.nodes[node].name);
         controls.dedup();
@@ -266,14 +126,11 @@ impl<'a> Graph<'a> {
         let node = &self.nodes[id];
         let Some(signature) = node.signature() else { return Ok(()) };
         let (attrs, given) = (node.attrs(), node.inputs.len());
-        let add = |total: usize, arg| attrs.count(arg).map(|count| total.saturating_add(count));
-        let needed = signature.input_arg.iter().try_fold(0, add)?;
+        let needed = attrs.total(&signature.input_arg)?;
         if needed != given {
             return Err(format!("it has {given} inputs, but needs {needed}"));
         }
-        for (position, expected) in
-            attrs.expand(&signature.input_arg, given)?.into_iter().enumerate()
-        {
+        for (position, expected) in attrs.expand(&signature.input_arg)?.into_iter().enumerate() {
             self.expect(self.nodes[id].inputs[position], expected)?;
         }
         Ok(())
@@ -353,6 +210,7 @@ impl<'a> Graph<'a> {
             _ => range.nth(position.parse().ok()?).map(|index| index..index + 1),
         });
         let range = range.ok_or_else(|| format!("there is no output `{name}`"))?;
+        self.library.spend(range.len())?;
         Ok(range.map(|index| Output { node, index }).collect())
     }
 
@@ -386,19 +244,5 @@ impl<'a> Graph<'a> {
 
     pub fn dtype(&self, output: Output) -> DataType {
         self.nodes[output.node].outputs[output.index]
-    }
-}
-
-impl Node<'_> {
-    fn output_range(&self, name: &str) -> Option<std::ops::Range<usize>> {
-        let mut start = 0;
-        for arg in &self.signature()?.output_arg {
-            let end = start + self.attrs().count(arg).ok()?;
-            if arg.name == name {
-                return Some(start..end);
-            }
-            start = end;
-        }
-        None
     }
 }

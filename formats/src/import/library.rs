@@ -1,17 +1,27 @@
 //! What a node's op may name besides TensorFlow's own ops: functions, and custom ops.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use foldhash::HashMap;
+use prost::Message;
 
-use super::graph::{Attrs, Kind};
-use crate::proto::{AttrEntry, AttrValue, FunctionDef, FunctionDefLibrary, OpDef};
+use super::Result;
+use super::node::{Attrs, Kind};
+use crate::proto::{AttrEntry, AttrValue, FunctionDef, FunctionDefLibrary, NodeDef, OpDef};
 use crate::tensorflow::registry;
+
+/// A few bytes can ask for any number of outputs, inputs or copies of a function. Each node in the
+/// file may have this many outputs and inputs besides those that it lists,
+const EDGES_PER_NODE: usize = 4;
+/// and the whole model this many more.
+const SPARE_EDGES: usize = 1 << 22;
 
 pub(crate) struct Library<'a> {
     functions: HashMap<&'a str, &'a FunctionDef>,
     gradients: HashMap<&'a str, &'a str>,
     declared: HashMap<&'a str, &'a OpDef>,
+    spare_edges: Cell<usize>,
 }
 
 impl<'a> Library<'a> {
@@ -24,7 +34,28 @@ impl<'a> Library<'a> {
             functions: functions.collect(),
             gradients: gradients.collect(),
             declared: declared.iter().map(|op| (op.name.as_str(), op)).collect(),
+            spare_edges: Cell::new(SPARE_EDGES),
         }
+    }
+
+    /// Makes room for the usual edges of a node that is in the file.
+    pub fn earn(&self, node: &NodeDef) {
+        self.spare_edges.update(|spare| spare + EDGES_PER_NODE + node.input.len());
+    }
+
+    pub fn spend(&self, edges: usize) -> Result<()> {
+        let left = self.spare_edges.get().checked_sub(edges).ok_or_else(|| {
+            format!(
+                "the model has over {SPARE_EDGES} outputs and inputs that its file does not list"
+            )
+        })?;
+        self.spare_edges.set(left);
+        Ok(())
+    }
+
+    /// Pays for a copy of a function, more than its nodes will earn.
+    pub fn spend_on_copy(&self, function: &FunctionDef) -> Result<()> {
+        self.spend(function.encoded_len())
     }
 
     pub fn function(&self, name: &str) -> Option<&'a FunctionDef> {
@@ -35,15 +66,12 @@ impl<'a> Library<'a> {
         self.gradients.get(name).copied()
     }
 
+    /// Nothing takes the place of one of TensorFlow's own ops.
     pub fn kind(&self, op: &str) -> Kind<'a> {
-        match (
-            self.function(op),
-            registry::signature(op).or_else(|| self.declared.get(op).copied()),
-        ) {
-            (Some(function), _) => Kind::Call(&function.signature),
-            (None, Some(signature)) => Kind::Op(signature),
-            (None, None) => Kind::Unknown(Vec::new()),
-        }
+        let call = || Some(Kind::Call(&self.function(op)?.signature));
+        let custom = || self.declared.get(op).copied().map(Kind::Op);
+        let known = registry::signature(op).map(Kind::Op).or_else(call).or_else(custom);
+        known.unwrap_or(Kind::Unknown(Vec::new()))
     }
 }
 

@@ -9,6 +9,7 @@ mod body;
 mod function;
 mod graph;
 mod library;
+mod node;
 mod order;
 mod types;
 mod xla_call;
@@ -21,15 +22,13 @@ use foldhash::{HashMap, HashSet};
 
 pub(crate) use body::Body;
 pub(crate) use function::Function;
-pub(crate) use graph::{Attrs, Graph, Kind, Node, Output};
+pub(crate) use graph::Graph;
 pub(crate) use library::Library;
+pub(crate) use node::{Attrs, Kind, Node, Output};
 
 use crate::proto::{GraphDef, VersionDef};
 use crate::tensorflow::names::{GRAPH_DEF, Names, VERSIONS};
 use crate::tensorflow::tensor::TensorReader;
-
-/// The most results that a model's nodes may have together.
-const MAX_VALUES: usize = 1 << 24;
 
 /// An error is a clause, to which the caller adds the file.
 pub(crate) type Result<T> = std::result::Result<T, String>;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Result;
-use super::graph::Node;
+use super::node::Node;
 
 /// Again and again, the earliest node in the file whose inputs are all loaded.
 pub(super) fn load_order(nodes: &[Node]) -> Result<Vec<usize>> {

@@ -23,6 +23,11 @@ pub(super) fn of_results(node: &Node, constant: Option<Type>, producer: i32) -> 
             let held = Shape::optional(declared)?.tensor(attrs.dtype("dtype")?);
             return Ok(vec![Type::scalar_tensor(Type::Resource([held].into()))]);
         }
+        // TensorFlow's verifier needs to know what a new list holds.
+        "EmptyTensorList" | "TensorListReserve" => {
+            let held = attrs.dtype("element_dtype")?.unranked().clone();
+            return Ok(vec![Type::scalar_tensor(Type::Variant([held].into()))]);
+        }
         "Placeholder" if producer > LAST_WITHOUT_SCALAR_PLACEHOLDERS => declared,
         "Placeholder" | "Variable" => declared.filter(|shape| !shape.dim.is_empty()),
         "PlaceholderV2" | "PlaceholderWithDefault" | "TemporaryVariable" | "VariableV2" => declared,

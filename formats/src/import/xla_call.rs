@@ -11,7 +11,7 @@ use devplace_tensor::Bytes;
 use foldhash::HashMap;
 
 use super::{Importer, Result};
-use crate::identify::BYTECODE_MAGIC;
+use crate::bytecode;
 use crate::tensorflow::names::ENTRY_FUNCTION;
 
 impl Importer<'_> {
@@ -49,17 +49,17 @@ impl Importer<'_> {
 fn read(serialized: &Arc<[u8]>) -> std::result::Result<Module, Diagnostic> {
     const NAME: &str = "its module";
     let module = match str::from_utf8(serialized) {
-        Ok(text) if !serialized.starts_with(BYTECODE_MAGIC) => {
+        Ok(text) if !bytecode::recognises(serialized) => {
             devplace_ir::parse(&Source::new(NAME, text.into()))?
         }
-        _ => crate::bytecode::read(NAME, Bytes::from_owner(serialized.clone()))?,
+        _ => bytecode::read(NAME, Bytes::from_owner(serialized.clone()))?,
     };
     devplace_ir::verify(&module).map(|()| module)
 }
 
 /// Makes `main` take and return just what `call` does: no index of a platform, and no tokens.
 fn fit_main(module: &mut Module, call: &Op) -> Result<()> {
-    let is_main = |op: &Op| op.symbol_name() == Some("main") && op.function_type().is_some();
+    let is_main = |op: &Op| &*op.name == "func.func" && op.symbol_name() == Some("main");
     let main = module.top_level().iter().copied().find(|&op| is_main(&module[op]));
     let main = main.ok_or("its module has no function `main`")?;
     let body = match module[main].regions[0].blocks[..] {

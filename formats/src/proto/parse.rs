@@ -146,7 +146,7 @@ impl<'a> Parser<'a> {
     }
 
     fn escape(&mut self) -> Option<()> {
-        let letter = self.rest.bytes().nth(1).filter(u8::is_ascii)?;
+        let letter = self.rest.as_bytes().get(1).copied().filter(u8::is_ascii)?;
         self.advance(if letter.is_ascii_digit() { 1 } else { 2 });
         let byte = match letter {
             b'0'..=b'7' => self.digits(8, 3)?.try_into().ok()?,

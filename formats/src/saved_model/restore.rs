@@ -126,9 +126,9 @@ impl Tracer<'_> {
             ) => (resource, Restored::Computed),
             ("RestoreV2", [_, Strings(names), Strings(slices)]) => {
                 // A constant that lists one string stands for any number of them.
-                let requests = names.iter().cloned().zip(slices.iter().cloned().cycle());
+                let requests = names.iter().cloned().cycle().zip(slices.iter().cloned().cycle());
                 let saved = requests.map(|(name, slice)| Saved(Request { name, slice }));
-                return Ok(saved.cycle().take(node.outputs.len()).collect());
+                return Ok(saved.take(node.outputs.len()).collect());
             }
             ("EnsureShape" | "Identity" | "IdentityN" | "Snapshot", _) => return Ok(inputs),
             ("PartitionedCall" | "StatefulPartitionedCall", _) => {

@@ -80,6 +80,10 @@ impl<'a> State<'a> {
             Some(Restored::Variable(request)) => {
                 let shape = node.attrs().shape("shape");
                 let shape = Shape::optional(shape).map_err(|problem| self.error(node, &problem))?;
+                // With neither a checkpoint nor a static shape, not even the value's type is known.
+                if shape.sizes().is_none() && self.checkpoint()?.is_none() {
+                    return Ok(());
+                }
                 let value = self.saved(node, &request, "dtype", shape)?;
                 let symbol = importer.symbols.claim(node.name);
                 importer.add_top_level(global_tensor(&symbol, value));
@@ -111,8 +115,8 @@ impl<'a> State<'a> {
         let expected =
             node.attrs().dtype(dtype).map_err(|problem| self.error(node, &problem))?.base();
         let Some(checkpoint) = self.checkpoint()? else {
-            let sizes = declared.0.iter().flatten().map(|size| size.or(Some(1)));
-            let ty = Shape(Some(sizes.collect())).tensor(expected);
+            // A table's size is not known, and does not matter without its contents.
+            let ty = Shape::fixed(&declared.sizes().unwrap_or(vec![1])).tensor(expected);
             return Ok(Elements { ty, data: ElementsData::Elided });
         };
         let Saved { dtype, shape, data } = checkpoint.read(request)?;

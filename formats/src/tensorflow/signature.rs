@@ -1,7 +1,8 @@
 //! Matches `tf` ops against TensorFlow's registry.
 //!
 //! MLIR leaves out the attributes that follow from an op's operands and results, such as `T` and
-//! `N`. Matching finds their values, and checks those that the op does state.
+//! `N`. Matching finds their values. Where an op states one too, that may be stale, since
+//! TensorFlow's passes do not update it: as in TensorFlow, the operands and results decide.
 
 use devplace_diagnostic::Diagnostic;
 use devplace_ir::{Attribute, Module, Op, ValueId};
@@ -14,7 +15,6 @@ use crate::proto::{ArgDef, AttrDef, OpDef};
 pub(crate) const SEGMENT_SIZES: [&str; 2] = ["operandSegmentSizes", "resultSegmentSizes"];
 
 /// The value of an attribute that follows from operands and results.
-#[derive(PartialEq)]
 pub(crate) enum Derived {
     Count(usize),
     Type(DataType),
@@ -45,27 +45,22 @@ pub(crate) fn is_variadic(arg: &ArgDef) -> bool {
 }
 
 /// How many of `total` values each argument has. `None` if the op leaves that open.
-pub(crate) fn segment_sizes(
-    op: &Op,
-    args: &[ArgDef],
-    total: usize,
-    key: &str,
-) -> Option<Vec<usize>> {
+fn segment_sizes(op: &Op, args: &[ArgDef], total: usize, key: &str) -> Option<Vec<usize>> {
     if let Some(sizes) = op.attribute(key).and_then(Attribute::to_ints) {
         return sizes.into_iter().map(|size| size.try_into().ok()).collect();
     }
-    let stated = |arg: &ArgDef| match op.attribute(&arg.number_attr) {
+    let lists: Vec<&ArgDef> = args.iter().filter(|arg| is_variadic(arg)).collect();
+    let are_alike = lists.windows(2).all(|pair| {
+        pair[0].number_attr == pair[1].number_attr
+            && pair[0].type_list_attr == pair[1].type_list_attr
+    });
+    let size = |arg: &ArgDef| match op.attribute(&arg.number_attr) {
         _ if !is_variadic(arg) => Some(1),
+        _ if are_alike => Some(total.saturating_sub(args.len() - lists.len()) / lists.len()),
         Some(count) => count.as_int()?.try_into().ok(),
         None => Some(op.attribute(&arg.type_list_attr)?.as_array()?.len()),
     };
-    let open: Vec<&ArgDef> = args.iter().filter(|arg| stated(arg).is_none()).collect();
-    let counter = |arg: &ArgDef| (arg.number_attr.clone(), arg.type_list_attr.clone());
-    if open.windows(2).any(|pair| counter(pair[0]) != counter(pair[1])) {
-        return None;
-    }
-    let left = args.iter().filter_map(stated).fold(total, usize::saturating_sub);
-    Some(args.iter().map(|arg| stated(arg).unwrap_or_else(|| left / open.len())).collect())
+    args.iter().map(size).collect()
 }
 
 pub(crate) fn derive<'a>(
@@ -118,12 +113,7 @@ impl<'a> Matcher<'_, 'a> {
         // A type that TensorFlow does not have, such as a quantised one, is not for it to judge.
         let mut dtypes = self.module.types_of(values).filter_map(DataType::of).map(DataType::base);
         if !arg.type_list_attr.is_empty() {
-            let dtypes: Vec<DataType> = dtypes.collect();
-            let stated = self.op.attribute(&arg.type_list_attr).and_then(Attribute::as_array);
-            for (stated, &dtype) in stated.into_iter().flatten().zip(&dtypes) {
-                expect(dtype, stated.as_type().and_then(DataType::of))?;
-            }
-            self.derived.push((&arg.type_list_attr, Derived::Types(dtypes)));
+            self.derived.push((&arg.type_list_attr, Derived::Types(dtypes.collect())));
             return Ok(());
         }
         dtypes.try_for_each(|dtype| match &arg.type_attr[..] {
@@ -136,7 +126,6 @@ impl<'a> Matcher<'_, 'a> {
         if let Some((_, Derived::Type(bound))) = self.derived.iter().find(|(key, _)| *key == name) {
             return expect(dtype, Some(*bound));
         }
-        expect(dtype, self.op.attribute(name).and_then(Attribute::as_type).and_then(DataType::of))?;
         let definition = self.signature.attr.iter().find(|attr| attr.name == name);
         if let Some(allowed) =
             definition.and_then(|attr| attr.allowed_values.as_ref()?.list.as_ref())
@@ -162,10 +151,11 @@ fn expect(dtype: DataType, expected: Option<DataType>) -> Result<(), String> {
 
 fn check_attributes(op: &Op, signature: &OpDef) -> Result<(), String> {
     let args = signature.input_arg.iter().chain(&signature.output_arg);
-    // MLIR also reads types and shapes off an op's results.
+    // MLIR reads types and shapes off an op's results, and so needs no graph to infer them.
     let is_derived = |attr: &AttrDef| {
         attr.r#type.contains("type")
             || attr.r#type.contains("shape")
+            || attr.name == "shape_inference_graph"
             || args.clone().any(|arg| arg.number_attr == attr.name)
     };
     let mut required = signature.attr.iter().filter(|attr| attr.default_value.is_none());
