@@ -65,7 +65,7 @@ impl Needs {
     /// Adds what it takes to have a node's value.
     pub fn read(&mut self, graph: &Graph, id: NodeId, sizes: &Sizes) {
         let ty = &graph[graph.stored(id)].ty;
-        self.hold(ty.dtype, ty.elements().size(sizes));
+        self.hold(ty.dtype, ty.count(sizes));
     }
 
     /// Adds what it takes to compute a node.

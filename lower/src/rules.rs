@@ -1,5 +1,6 @@
 //! The table of every op that has a lowering.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
@@ -43,8 +44,9 @@ static RULES: LazyLock<HashMap<&str, Lowering>> = LazyLock::new(|| {
 });
 
 /// MHLO's ops mean what their StableHLO namesakes do.
-pub(crate) fn canonical_name(kind: &str) -> String {
-    kind.strip_prefix("mhlo.").map_or_else(|| kind.into(), |name| format!("stablehlo.{name}"))
+pub(crate) fn canonical_name(kind: &str) -> Cow<'_, str> {
+    kind.strip_prefix("mhlo.")
+        .map_or_else(|| kind.into(), |name| format!("stablehlo.{name}").into())
 }
 
 pub(crate) fn lowering_of(kind: &str) -> Option<Lowering> {

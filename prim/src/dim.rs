@@ -128,6 +128,7 @@ impl Dim {
         match (self.as_static(), other.as_static()) {
             (Some(1), _) | (None, Some(0 | 2..)) => other.clone(),
             (Some(_), _) | (_, Some(_)) => self.clone(),
+            _ if self == other => self.clone(),
             _ => {
                 let mut all = [self.broadcast_parts(), other.broadcast_parts()].concat();
                 all.sort();
@@ -199,18 +200,23 @@ impl Dim {
 
     fn plus(&self, other: &Dim) -> Dim {
         match (self.as_static(), other.as_static()) {
-            (Some(a), Some(b)) => a.saturating_add(b).into(),
+            (_, Some(b)) => {
+                Dim { constant: self.constant.saturating_add(b), terms: self.terms.clone() }
+            }
+            (Some(_), None) => other.plus(self),
             _ => Self::from_terms(self.terms().chain(other.terms()).map(|(f, k)| (f.to_vec(), k))),
         }
     }
 
     fn minus(&self, other: &Dim) -> Dim {
-        self.plus(&-other)
+        if self == other { 0.into() } else { self.plus(&-other) }
     }
 
     fn times(&self, other: &Dim) -> Dim {
         match (self.as_static(), other.as_static()) {
             (Some(a), Some(b)) => a.saturating_mul(b).into(),
+            (Some(1), None) => other.clone(),
+            (None, Some(1)) => self.clone(),
             _ => Self::from_terms(self.terms().flat_map(|(left, a)| {
                 other.terms().map(move |(right, b)| ([left, right].concat(), a.saturating_mul(b)))
             })),

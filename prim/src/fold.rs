@@ -105,8 +105,7 @@ impl Graph {
 
     fn is_cheap(&self, prim: &Prim, operands: &[NodeId], ty: &TensorType) -> bool {
         let sizes = Sizes::default();
-        self.operations(prim, operands, ty, &sizes).max(ty.elements().size(&sizes) as f64)
-            <= MAX_FOLDED
+        self.operations(prim, operands, ty, &sizes).max(ty.count(&sizes) as f64) <= MAX_FOLDED
     }
 
     /// The contents of the result of `prim`, from those of its operands.

@@ -32,8 +32,13 @@ impl TensorType {
         Dim::product(&self.shape)
     }
 
+    /// The number of elements in a call.
+    pub fn count(&self, sizes: &Sizes) -> usize {
+        self.shape.iter().fold(1, |count, dim| count.saturating_mul(dim.size(sizes)))
+    }
+
     pub fn bytes(&self, sizes: &Sizes) -> u64 {
-        (self.elements().size(sizes) as u64).saturating_mul(self.dtype.size() as u64)
+        (self.count(sizes) as u64).saturating_mul(self.dtype.size() as u64)
     }
 
     pub fn static_shape(&self) -> Option<Vec<usize>> {
@@ -125,7 +130,7 @@ impl Graph {
 
     pub(crate) fn push(&mut self, prim: Prim, operands: &[NodeId], ty: TensorType) -> NodeId {
         let is_static = !prim.reads_call()
-            && ty.static_shape().is_some()
+            && ty.shape.iter().all(|dim| dim.as_static().is_some())
             && operands.iter().all(|&operand| self[operand].is_static);
         self.nodes.push(Node { prim, operands: operands.into(), ty, is_static });
         NodeId(self.nodes.len() as u32 - 1)

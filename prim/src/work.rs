@@ -54,7 +54,7 @@ impl Graph {
         result: &TensorType,
         sizes: &Sizes,
     ) -> f64 {
-        let elements = |ty: &TensorType| ty.elements().size(sizes) as f64;
+        let elements = |ty: &TensorType| ty.count(sizes) as f64;
         let size = |operand: usize, axis: usize| self[operands[operand]].ty.shape[axis].size(sizes);
         let taps = |window: &[WindowAxis]| window.iter().map(|axis| axis.taps).product::<usize>();
         match prim {

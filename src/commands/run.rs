@@ -34,11 +34,10 @@ pub fn run(arguments: &RunArguments) -> Result<(), Refusal> {
 
     let machine = Machine::for_topology(&mut topology, arguments.threads)?;
     let Placed { plan, mut report } = compile::place(&job, &analysis, &topology)?;
-    let plan = plan.or_else(|errors| {
-        compile::write_reports(&job, &report)
-            .map_err(Refusal::from)
-            .and(Err(compile::refusal(errors)))
-    })?;
+    if plan.is_err() {
+        compile::write_reports(&job, &report)?;
+    }
+    let plan = plan.map_err(compile::refusal)?;
     note_adapters(&machine, &topology, &plan, job.mode, &mut report)?;
 
     let mut session = Session::new(&analysis, &topology, &plan, &machine)?;

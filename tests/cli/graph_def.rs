@@ -35,7 +35,7 @@ fn a_run_takes_only_what_its_outputs_need() {
     let sinks = run("--input y=ten.json").done().stdout;
     assert!(sinks.contains("Output scaled") && sinks.contains("Output other"), "{sinks}");
     run("").refused(&["input `y`"]);
-    run("--output scald=out.json").refused(&["did you mean `scaled`"]);
+    run("--output scaeld=out.json").refused(&["did you mean `scaled`"]);
     run("--output halves:2=out.json").refused(&["2 outputs"]);
 }
 

@@ -170,7 +170,8 @@ impl Analysis {
     pub fn is_known(&self, value: ValueIndex) -> bool {
         self[value].node().is_some_and(|node| {
             let is_elided = |op: OpIndex| matches!(self[op].action, Action::Elided);
-            self.graph.is_known(node) || self.origin(node).is_some_and(is_elided)
+            let is_unseen = self.graph[node].operands.is_empty();
+            self.graph.is_known(node) || (is_unseen && self.origin(node).is_some_and(is_elided))
         })
     }
 

@@ -45,6 +45,9 @@ impl Context<'_> {
 
     /// Aligns the last axes, as NumPy does.
     pub fn broadcast_to(&mut self, x: NodeId, shape: &[Dim]) -> Result<NodeId> {
+        if self.graph[x].ty.shape == shape {
+            return Ok(x);
+        }
         let Some(first) = shape.len().checked_sub(self.rank(x)) else {
             return invalid(format!(
                 "{} does not broadcast to {}",

@@ -59,7 +59,7 @@ fn body_op(cx: &Context) -> Option<String> {
     let (op, terminator) = (&module[op], &module[terminator]);
     let applies =
         (op.operands == [a, b] || op.operands == [b, a]) && terminator.operands == op.results;
-    applies.then(|| canonical_name(&op.name))
+    applies.then(|| canonical_name(&op.name).into())
 }
 
 fn reduce(cx: &mut Context) -> Result<NodeId> {

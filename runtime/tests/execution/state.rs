@@ -133,7 +133,8 @@ fn a_partition_is_one_submission_and_a_new_batch_size_compiles_nothing() {
             let [submissions, pipelines, uploaded] = counters(session);
             let (outputs, stats) = session.call(&batch(rows))?;
             assert_eq!(outputs, [floats(&[2], &[3.5, 0.0])]);
-            assert_eq!((stats.cpu_kernels, stats.wgpu_kernels), (0, 2));
+            // The layer, the batch size as a float, and the mean.
+            assert_eq!((stats.cpu_kernels, stats.wgpu_kernels), (0, 3));
             // One submission for the partition, and one to read the result back.
             assert_eq!(counters(session)[..2], [submissions + 2, pipelines]);
             assert!(rows > 1 || counters(session)[2] == uploaded + 8, "only the input is uploaded");
