@@ -82,7 +82,7 @@ pub fn place(job: &Job, analysis: &Analysis, topology: &Topology) -> Result<Plac
         }
         Err(errors) => Report::of_refusal(&graph, topology, errors),
     };
-    let assumed = analysis.assumed.iter().map(|&(symbol, value, axis)| AssumedSize {
+    let assumed = analysis.assumed.iter().map(|(symbol, &(value, axis))| AssumedSize {
         value: graph.values[value.0].name.clone(),
         axis,
         size: analysis.sizes.0[symbol.0],

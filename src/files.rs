@@ -20,20 +20,23 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
         let mut file =
             tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
         file.write_all(bytes)?;
+        if let Ok(old) = path.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
         file.persist(&path)?;
         Ok(())
     };
     replace().map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
 }
 
-/// Refuses to write over a file that the command reads, or to write one file twice.
-pub fn check_distinct<'a>(
-    read: impl Iterator<Item = &'a Path>,
-    written: impl Iterator<Item = &'a Path>,
+/// Refuses to write over a file or into a folder that the command reads, or to write one file twice.
+pub fn check_distinct<'r, 'w>(
+    read: impl Iterator<Item = &'r Path>,
+    written: impl Iterator<Item = &'w Path>,
 ) -> Result<(), Diagnostic> {
     let mut taken: Vec<PathBuf> = read.map(resolved).collect();
     for path in written {
-        if taken.contains(&resolved(path)) {
+        if taken.iter().any(|taken| resolved(path).starts_with(taken)) {
             let message =
                 format!("{} would be written over a file that this command uses", path.display());
             return Err(Diagnostic::new(message).help("choose another name"));

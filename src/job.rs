@@ -164,7 +164,8 @@ impl Job {
         &'a self,
         written: impl Iterator<Item = &'a Path>,
     ) -> Result<(), Diagnostic> {
-        let read = self.inputs.iter().map(|input| &input.value).chain([&self.model]);
+        let model = devplace_formats::files_of(&self.model);
+        let read = self.inputs.iter().map(|input| &input.value).chain(&model);
         files::check_distinct(
             read.map(PathBuf::as_path),
             written.chain(self.reports.iter().map(PathBuf::as_path)),

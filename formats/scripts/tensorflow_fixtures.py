@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import tensorflow as tf
 from jax.experimental import jax2tf
@@ -99,6 +100,8 @@ def partitioned() -> None:
 
 
 def xla() -> None:
+    # Keeps the folder of this script out of the locations in the bytecode.
+    jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
     """An XlaCallModule for two platforms, which takes the index of one as its first argument."""
     convert = jax2tf.convert(
         lambda x: x.clip(0, 1) * 2,

@@ -15,7 +15,7 @@ mod saved_model;
 mod tensorflow;
 pub mod tflite;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use devplace_diagnostic::{Diagnostic, Source};
@@ -53,6 +53,16 @@ pub fn read(path: &Path) -> Result<Module, Diagnostic> {
         Err(error) if matches!(format, Format::MlirText) => Err(error),
         Err(error) => Err(error.note(format!("in {name}"))),
     }
+}
+
+/// The files and folders that make up the model at `path`, whether they exist or not.
+pub fn files_of(path: &Path) -> Vec<PathBuf> {
+    let file = if path.is_dir() { saved_model::locate(path).ok() } else { Some(path.into()) };
+    let Some(file) = file else { return vec![] };
+    let is_saved_model =
+        file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("saved_model"));
+    let parts = ["assets", "variables"].into_iter().filter(|_| is_saved_model);
+    parts.map(|part| file.with_file_name(part)).chain([file.clone()]).collect()
 }
 
 fn graph_def(path: &Path, graph: &proto::GraphDef) -> Result<Module, Diagnostic> {

@@ -60,7 +60,11 @@ impl Op {
 
     /// An error that points at this op. Its message is the op's name, and then `predicate`.
     pub fn error(&self, predicate: impl Display) -> Diagnostic {
-        Diagnostic::new(format!("`{}` {predicate}", self.name)).at(&self.span)
+        let error = Diagnostic::new(format!("`{}` {predicate}", self.name)).at(&self.span);
+        match self.location.name() {
+            Some(node) if self.span.is_none() => error.note(format!("the node is `{node}`")),
+            _ => error,
+        }
     }
 
     /// Whether this is a `name` with nothing but operands and results.

@@ -11,7 +11,7 @@ mod rules;
 mod stablehlo;
 mod tf;
 
-pub use analysis::{Action, Analysis, InputShape, Lowered, Value};
+pub use analysis::{Action, Analysis, Assumptions, InputShape, Lowered, Value};
 pub use program::{
     OpIndex, Port, Program, Request, RequestKind, Selection, SourceOp, Timing, ValueIndex,
     ValueInfo,

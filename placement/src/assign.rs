@@ -21,19 +21,23 @@ pub(crate) fn offload(
 ) -> (Vec<DeviceId>, Vec<Reason>) {
     let mut choices: Vec<Option<Choice>> = vec![None; graph.ops.node_count()];
     let mut ops: Vec<OpId> = graph.ids().rev().collect();
-    // A group follows its weightiest op. Constants come last, and after their users.
+    // A group follows its weightiest op. Constants and calls come last, after those that they follow.
     ops.sort_by_key(|&op| match graph[op].role {
         Role::Unlowered(_) => (0, op.index()),
         Role::Compute => (1, op.index()),
         Role::Shapes => (2, op.index()),
-        Role::Constant => (3, 0),
+        Role::Constant | Role::Call => (3, 0),
     });
     for op in ops {
         let group = constraints.group_number(op);
         if choices[group].is_none() {
-            let user = graph
-                .users(op)
-                .min()
+            let followed = match graph[op].role {
+                Role::Call => {
+                    Some(OpId::new(op.index() + 1)).filter(|next| next.index() < choices.len())
+                }
+                _ => graph.users(op).min(),
+            };
+            let user = followed
                 .and_then(|user| Some((user, choices[constraints.group_number(user)]?.device)));
             let (device, reason) = choose(graph, topology, constraints, op, user);
             choices[group] = Some(Choice { device, leader: op, reason });
@@ -49,7 +53,7 @@ pub(crate) fn offload(
     graph.ids().map(outcome).unzip()
 }
 
-/// `user` is the op's first user, with its device.
+/// `user` is the op's first user or a call's first op, with its device.
 fn choose(
     graph: &OpGraph,
     topology: &Topology,
@@ -64,6 +68,9 @@ fn choose(
     match (&graph[op].role, user, first(false), first(true)) {
         (Role::Constant, Some((user, device)), ..) if allowed.contains(device.0) => {
             (device, Reason::UsedBy(user))
+        }
+        (Role::Call, Some((first, device)), ..) if allowed.contains(device.0) => {
+            (device, Reason::Calls(first))
         }
         (Role::Unlowered(_), _, Some(cpu), _) => (cpu, Reason::Unlowered),
         (Role::Shapes, _, Some(cpu), _) => (cpu, Reason::OnlyShapes),

@@ -1,6 +1,6 @@
 //! Builds the op graph of a lowered program. Ops and values keep their numbers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use devplace_lower::{Action, Analysis, OpIndex, ResourceKind, ValueIndex};
@@ -27,6 +27,7 @@ impl OpGraph {
         }
         graph.add_resources(analysis);
         graph.add_classes(analysis);
+        graph.add_bodies(analysis);
         graph
     }
 
@@ -81,6 +82,7 @@ impl OpGraph {
         };
         match &analysis[op].action {
             Action::Unlowered(why) => Role::Unlowered(why.clone()),
+            _ if source.body.is_some() => Role::Call,
             _ if source.results.is_empty() || !source.results.iter().all(is_known) => Role::Compute,
             _ if analysis.resources_of(op).next().is_some() => Role::Compute,
             _ if source.results.iter().all(is_integer) && source.reads().any(gives_sizes) => {
@@ -119,6 +121,29 @@ impl OpGraph {
                 }
                 for earlier in history.record(op, analysis[index].mutates) {
                     self.ops.add_edge(earlier, op, Edge::Effect);
+                }
+            }
+        }
+    }
+
+    /// A call that is in a class takes with it those of its ops that are free to go anywhere.
+    fn add_bodies(&mut self, analysis: &Analysis) {
+        let classes = self.ties.iter().filter(|tie| tie.kind == TieKind::Class);
+        let calls: BTreeMap<OpId, Arc<str>> = classes
+            .flat_map(|tie| [tie.owner, tie.member].map(|op| (op, tie.name.clone())))
+            .collect();
+        for (owner, name) in calls {
+            for member in analysis.program.ops[owner.index()]
+                .body
+                .clone()
+                .into_iter()
+                .flatten()
+                .map(OpId::new)
+            {
+                let op = &self.ops[member];
+                if op.needs.capabilities.is_empty() && op.requested() == self.ops[owner].requested()
+                {
+                    self.ties.push(Tie { owner, member, kind: TieKind::Class, name: name.clone() });
                 }
             }
         }

@@ -44,6 +44,8 @@ pub enum Role {
     Constant,
     /// Its results follow from sizes alone.
     Shapes,
+    /// It stands for the ops that follow it.
+    Call,
     /// It can be placed but not run. The text says why.
     Unlowered(String),
 }

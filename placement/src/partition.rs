@@ -55,7 +55,7 @@ impl Frontier<'_> {
 
     /// An op with nothing to compute opens no partition while others are ready; it joins one.
     fn urgency_of(&self, op: OpId) -> (bool, bool, OpId) {
-        let is_idle = matches!(self.graph[op].role, Role::Constant | Role::Shapes);
+        let is_idle = matches!(self.graph[op].role, Role::Constant | Role::Shapes | Role::Call);
         (is_idle, self.topology[self.devices[op.index()]].is_accelerator(), op)
     }
 

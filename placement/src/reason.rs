@@ -23,6 +23,8 @@ pub enum Reason {
     OnlyShapes,
     /// A constant goes with its first user.
     UsedBy(OpId),
+    /// A call goes with its first op.
+    Calls(OpId),
     Unlowered,
 }
 
@@ -56,6 +58,7 @@ impl Reason {
             Self::NoAccelerator => "no-accelerator",
             Self::OnlyShapes => "shapes",
             Self::UsedBy(_) => "constant",
+            Self::Calls(_) => "call",
             Self::Unlowered => "no-lowering",
         }
     }
@@ -74,6 +77,10 @@ impl Reason {
             Self::UsedBy(user) => {
                 format!("it is a constant, kept with its user `{}`", graph[user].name)
             }
+            Self::Calls(first) => format!(
+                "it is a call, kept with `{}`; its ops are placed one by one",
+                graph[first].name
+            ),
             Self::Unlowered => "nothing asks for it elsewhere".into(),
         };
         match &graph[op].role {

@@ -8,6 +8,9 @@ use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
+/// Multiplied out, a product of sums has exponentially many terms.
+const MAX_TERMS: usize = 4;
+
 /// A size that is known only when the program is called. It is never negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Symbol(pub usize);
@@ -32,6 +35,8 @@ enum Factor {
     Quotient(Dim, Dim),
     Max(Dim, Dim),
     Min(Dim, Dim),
+    /// A sum that is not multiplied out.
+    Bracket(Dim),
     /// The first of these sizes that is not 1.
     Broadcast(Vec<Dim>),
 }
@@ -138,15 +143,17 @@ impl Dim {
         }
     }
 
+    /// Whether it depends on a symbol for which `is_meant` holds.
+    pub fn mentions(&self, is_meant: &impl Fn(Symbol) -> bool) -> bool {
+        self.symbolic_terms().iter().flat_map(|(factors, _)| factors).any(|factor| match factor {
+            Factor::Symbol(symbol) => is_meant(*symbol),
+            _ => factor.parts().any(|part| part.mentions(is_meant)),
+        })
+    }
+
     /// How many factors it takes to write this down.
     pub(crate) fn complexity(&self) -> usize {
-        let of_factor = |factor: &Factor| match factor {
-            Factor::Symbol(_) => 1,
-            Factor::Quotient(a, b) | Factor::Max(a, b) | Factor::Min(a, b) => {
-                1 + a.complexity() + b.complexity()
-            }
-            Factor::Broadcast(all) => all.iter().map(Dim::complexity).sum(),
-        };
+        let of_factor = |factor: &Factor| 1 + factor.parts().map(Dim::complexity).sum::<usize>();
         self.symbolic_terms().iter().flat_map(|(factors, _)| factors).map(of_factor).sum()
     }
 
@@ -198,6 +205,20 @@ impl Dim {
         Dim { constant, terms: (!sum.is_empty()).then(|| sum.into_iter().collect()) }
     }
 
+    /// Whether products with it are left in brackets.
+    fn is_unwieldy(&self) -> bool {
+        let mut factors = self.terms().flat_map(|(factors, _)| factors);
+        self.terms().count() > MAX_TERMS
+            || factors.any(|factor| matches!(factor, Factor::Bracket(_)))
+    }
+
+    fn as_one_term(&self) -> (Product, i64) {
+        match (self.constant, self.symbolic_terms()) {
+            (0, [term]) => term.clone(),
+            _ => (vec![Factor::Bracket(self.clone())], 1),
+        }
+    }
+
     fn plus(&self, other: &Dim) -> Dim {
         match (self.as_static(), other.as_static()) {
             (_, Some(b)) => {
@@ -217,6 +238,10 @@ impl Dim {
             (Some(a), Some(b)) => a.saturating_mul(b).into(),
             (Some(1), None) => other.clone(),
             (None, Some(1)) => self.clone(),
+            (None, None) if self.is_unwieldy() || other.is_unwieldy() => {
+                let ((left, a), (right, b)) = (self.as_one_term(), other.as_one_term());
+                Self::from_terms([([left, right].concat(), a.saturating_mul(b))])
+            }
             _ => Self::from_terms(self.terms().flat_map(|(left, a)| {
                 other.terms().map(move |(right, b)| ([left, right].concat(), a.saturating_mul(b)))
             })),
@@ -225,6 +250,18 @@ impl Dim {
 }
 
 impl Factor {
+    fn parts(&self) -> impl Iterator<Item = &Dim> {
+        let (first, rest) = match self {
+            Self::Symbol(_) => (None, &[][..]),
+            Self::Quotient(a, b) | Self::Max(a, b) | Self::Min(a, b) => {
+                (Some(a), std::slice::from_ref(b))
+            }
+            Self::Bracket(sum) => (Some(sum), &[][..]),
+            Self::Broadcast(all) => (None, &all[..]),
+        };
+        first.into_iter().chain(rest)
+    }
+
     fn dim(self) -> Dim {
         Dim::from_terms([(vec![self], 1)])
     }
@@ -233,6 +270,7 @@ impl Factor {
         match self {
             Self::Symbol(symbol) => sizes.0[symbol.0].try_into().unwrap_or(i64::MAX),
             Self::Quotient(a, b) => a.value(sizes).checked_div_euclid(b.value(sizes)).unwrap_or(0),
+            Self::Bracket(sum) => sum.value(sizes),
             Self::Max(a, b) => a.value(sizes).max(b.value(sizes)),
             Self::Min(a, b) => a.value(sizes).min(b.value(sizes)),
             Self::Broadcast(all) => {
@@ -245,6 +283,7 @@ impl Factor {
         match self {
             Self::Symbol(_) | Self::Broadcast(_) => true,
             Self::Quotient(a, b) | Self::Min(a, b) => a.is_non_negative() && b.is_non_negative(),
+            Self::Bracket(sum) => sum.is_non_negative(),
             Self::Max(a, b) => a.is_non_negative() || b.is_non_negative(),
         }
     }
@@ -332,6 +371,7 @@ impl fmt::Debug for Dim {
                 match factor {
                     Factor::Symbol(symbol) => write!(f, "*s{}", symbol.0),
                     Factor::Quotient(a, b) => write!(f, "*div({a:?}, {b:?})"),
+                    Factor::Bracket(sum) => write!(f, "*({sum:?})"),
                     Factor::Max(a, b) => write!(f, "*max({a:?}, {b:?})"),
                     Factor::Min(a, b) => write!(f, "*min({a:?}, {b:?})"),
                     Factor::Broadcast(all) => write!(f, "*broadcast{all:?}"),
@@ -360,6 +400,14 @@ mod tests {
         assert_eq!((&a - 1).floor_div(2) + 1, a.ceil_div(2));
         assert_eq!(a.at_least(0), a);
         assert_eq!(a.broadcast(&b).broadcast(&a), b.broadcast(&a));
+    }
+
+    #[test]
+    fn a_product_of_many_sums_stays_small() {
+        let sums: Vec<Dim> = (0..30).map(|symbol| Dim::from(Symbol(symbol)) + 1).collect();
+        let product = Dim::product(&sums);
+        assert_eq!(product.value(&Sizes(vec![1; 30])), 1 << 30);
+        assert!(product.complexity() < 1000 && product.mentions(&|symbol| symbol.0 == 0));
     }
 
     #[test]

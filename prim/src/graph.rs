@@ -122,10 +122,11 @@ impl Graph {
     pub fn add(&mut self, prim: Prim, operands: &[NodeId]) -> Result<NodeId, ShapeError> {
         let ty = self.result_type(&prim, operands)?;
         self.check_limits(&ty)?;
-        Ok(match self.simplify(&prim, operands, &ty) {
-            Some(simpler) => simpler,
-            None => self.push(prim, operands, ty),
-        })
+        let Some(simpler) = self.simplify(&prim, operands, &ty) else {
+            return Ok(self.push(prim, operands, ty));
+        };
+        self.require_no_overflow(simpler)?;
+        Ok(simpler)
     }
 
     pub(crate) fn push(&mut self, prim: Prim, operands: &[NodeId], ty: TensorType) -> NodeId {

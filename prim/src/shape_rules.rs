@@ -15,12 +15,17 @@ const MAX_SIZE_COMPLEXITY: usize = 1000;
 
 /// Why operands do not suit an op, as a clause about that op.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ShapeError(String);
+pub enum ShapeError {
+    #[error("{0}")]
+    Invalid(String),
+    /// The op may be valid.
+    #[error("its size depends on the inputs' dynamic sizes in too many steps")]
+    TooComplex,
+}
 
 impl ShapeError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self::Invalid(message.into())
     }
 }
 
@@ -43,27 +48,36 @@ enum Relation {
 }
 
 impl Guard {
-    /// The value that `symbol` must have, if this guard says so outright.
-    pub fn solve(&self, symbol: Symbol, sizes: &Sizes) -> Option<usize> {
-        let sides = [(&self.left, &self.right), (&self.right, &self.left)];
-        let (_, other) = sides.into_iter().find(|(side, _)| **side == symbol.into())?;
-        matches!(self.relation, Relation::Equal).then(|| other.size(sizes))
+    /// Each symbol that this guard equates with a size that does not depend on it.
+    pub fn equations(&self) -> impl Iterator<Item = (Symbol, &Dim)> {
+        let sides = [(&self.left, &self.right), (&self.right, &self.left)].into_iter();
+        let equations = sides.filter_map(|(side, other)| Some((side.as_symbol()?, other)));
+        equations.filter(|(symbol, other)| {
+            matches!(self.relation, Relation::Equal) && !other.mentions(&|used| used == *symbol)
+        })
+    }
+
+    pub fn mentions(&self, is_meant: &impl Fn(Symbol) -> bool) -> bool {
+        self.left.mentions(is_meant) || self.right.mentions(is_meant)
     }
 
     pub fn check(&self, sizes: &Sizes) -> Result<()> {
         let (left, right) = (self.left.value(sizes), self.right.value(sizes));
         let breach = match self.relation {
-            Relation::Equal if left != right => "is not",
-            Relation::AtMost if left > right => "is more than",
-            Relation::EqualOrOne if left != right && left != 1 => "is neither 1 nor",
+            Relation::Equal if left != right => format!("{left} is not {right}"),
+            Relation::AtMost if left > right && self.left.is(0) => format!("it is {right}"),
+            Relation::AtMost if left > right => format!("{left} is more than {right}"),
+            Relation::EqualOrOne if left != right && left != 1 => {
+                format!("{left} is neither 1 nor {right}")
+            }
             _ => return Ok(()),
         };
-        Err(ShapeError(format!("{}, but {left} {breach} {right}", self.demand)))
+        Err(ShapeError::new(format!("{}, but {breach}", self.demand)))
     }
 }
 
 fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(ShapeError(otherwise())) }
+    if holds { Ok(()) } else { Err(ShapeError::new(otherwise())) }
 }
 
 fn ensure_distinct_axes(axes: &[usize], rank: usize) -> Result<()> {
@@ -113,14 +127,25 @@ impl Graph {
         Ok(())
     }
 
+    /// Sizes are followed without wrapping, so an i32 that would have wrapped is an error.
+    pub(crate) fn require_no_overflow(&mut self, node: NodeId) -> Result<()> {
+        if let (Prim::Sizes(dims), DType::I32) = (self[node].prim.clone(), self[node].ty.dtype) {
+            for dim in dims.iter().filter(|dim| dim.as_static().is_none()) {
+                let demand = "arithmetic on sizes must not overflow i32";
+                self.require_at_most(&i32::MIN.into(), dim, demand)?;
+                self.require_at_most(dim, &i32::MAX.into(), demand)?;
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn check_limits(&mut self, ty: &TensorType) -> Result<()> {
         ensure(ty.shape.len() <= MAX_RANK, || format!("the limit on rank is {MAX_RANK}"))?;
         let mut static_elements = 1_i64;
         for dim in &ty.shape {
-            ensure(dim.complexity() <= MAX_SIZE_COMPLEXITY, || {
-                "its size depends on the inputs' sizes in too many steps; give them static sizes"
-                    .into()
-            })?;
+            if dim.complexity() > MAX_SIZE_COMPLEXITY {
+                return Err(ShapeError::TooComplex);
+            }
             self.require_at_most(&0.into(), dim, "a size cannot be negative")?;
             static_elements = static_elements.saturating_mul(dim.as_static().unwrap_or(1).max(1));
         }
@@ -136,7 +161,7 @@ impl Graph {
                 let dtypes: Vec<DType> = types.iter().map(|ty| ty.dtype).collect();
                 dtype = op.result_type(&dtypes).ok_or_else(|| {
                     let names: Vec<String> = dtypes.iter().map(DType::to_string).collect();
-                    ShapeError(format!("it is not defined for {}", names.join(" and ")))
+                    ShapeError::new(format!("it is not defined for {}", names.join(" and ")))
                 })?;
                 self.common_shape(&types, None)?
             }
@@ -177,7 +202,7 @@ impl Graph {
             (Prim::Conv { window, groups }, [x, filter]) => {
                 self.conv_shape(x, filter, window, *groups)?
             }
-            _ => return Err(ShapeError(format!("it cannot have {} operands", types.len()))),
+            _ => return Err(ShapeError::new(format!("it cannot have {} operands", types.len()))),
         };
         Ok(TensorType { dtype, shape })
     }
@@ -269,7 +294,9 @@ impl Graph {
         ensure(x.dtype.is_float(), || format!("devplace convolves floats, not {}", x.dtype))?;
         let sizes = filter.static_shape();
         let Some(&[ref taps @ .., depth, features]) = sizes.as_deref() else {
-            return Err(ShapeError(format!("the filter's sizes must be static, not {filter}")));
+            return Err(ShapeError::new(format!(
+                "the filter's sizes must be static, not {filter}"
+            )));
         };
         ensure(taps.iter().eq(window.iter().map(|axis| &axis.taps)), || {
             format!("the window does not have the size of the filter, {filter}")

@@ -15,6 +15,13 @@ pub(crate) struct Kernels {
     on_cpu: Option<devplace_cpu::Program>,
 }
 
+/// What serves a segment's device.
+pub(crate) enum Target<'a> {
+    Cpu,
+    Gpu(&'a Gpu),
+    MissingGpu,
+}
+
 /// Where a segment ran, and how many kernels that took.
 pub(crate) enum Ran {
     OnGpu(usize),
@@ -23,17 +30,20 @@ pub(crate) enum Ran {
 }
 
 impl Kernels {
-    /// `accelerator` is `None` for a CPU, and `Some(None)` for an accelerator with no adapter.
     pub fn compile(
         segment: Segment,
         graph: &Graph,
         cpu: &Cpu,
-        accelerator: Option<Option<&Gpu>>,
+        target: Target,
     ) -> Result<Self, GpuError> {
-        let on_gpu = match accelerator.filter(|_| segment.engine == Engine::Device) {
-            None => None,
-            Some(None) => Some(Err("this machine has no GPU adapter".into())),
-            Some(Some(gpu)) => Some(unless_too_large(gpu.compile(graph, &segment.subgraph))?),
+        let on_gpu = match (segment.engine, target) {
+            (Engine::Device, Target::Gpu(gpu)) => {
+                Some(unless_too_large(gpu.compile(graph, &segment.subgraph))?)
+            }
+            (Engine::Device, Target::MissingGpu) => {
+                Some(Err("this machine has no GPU adapter".into()))
+            }
+            _ => None,
         };
         let needs_cpu = segment.engine != Engine::Evaluator && !matches!(on_gpu, Some(Ok(_)));
         let on_cpu = needs_cpu.then(|| cpu.compile(graph, &segment.subgraph));

@@ -7,13 +7,13 @@ use devplace_devices::{DeviceId, Topology, bytes_text};
 use devplace_diagnostic::Diagnostic;
 use devplace_gpu::{Counters, Gpu, GpuError};
 use devplace_host::Table;
-use devplace_lower::{Analysis, OpIndex, Port};
+use devplace_lower::{Analysis, OpIndex, Port, Timing};
 use devplace_placement::Plan;
 use devplace_prim::{NodeId, Sizes};
 use devplace_tensor::{MAX_BYTES, Tensor};
 
 use crate::Machine;
-use crate::kernels::{Kernels, Ran};
+use crate::kernels::{Kernels, Ran, Target};
 use crate::steps::{HostCall, Slot, Step, device_of, steps};
 use crate::store::{Held, Store};
 use crate::variables::{Variable, variables};
@@ -104,9 +104,13 @@ impl<'a> Session<'a> {
         if let (Some(adapter), false) = (machine.adapter(device), self.gpus.contains_key(&device)) {
             self.gpus.insert(device, adapter.open().map_err(failed)?);
         }
-        let accelerator = topology[device].is_accelerator().then(|| self.gpus.get(&device));
+        let target = match self.gpus.get(&device) {
+            Some(gpu) => Target::Gpu(gpu),
+            None if topology[device].is_accelerator() => Target::MissingGpu,
+            None => Target::Cpu,
+        };
         let kernels =
-            Kernels::compile(segment, &analysis.graph, &self.cpu, accelerator).map_err(failed)?;
+            Kernels::compile(segment, &analysis.graph, &self.cpu, target).map_err(failed)?;
         Ok(Stage::Kernels(kernels.into()))
     }
 
@@ -160,6 +164,10 @@ impl<'a> Session<'a> {
         }
         let outputs = store.on_host(&self.outputs).map_err(|error| failed(None, error))?;
         self.variables.iter_mut().for_each(|variable| variable.value = store.get(variable.at_end));
+        let fills_at_load = |call: &HostCall| {
+            call.result.is_none() && analysis.program[call.source].timing == Timing::AtLoad
+        };
+        self.stages.retain(|(stage, _)| !matches!(stage, Stage::Host(call) if fills_at_load(call)));
         Ok((outputs, stats))
     }
 

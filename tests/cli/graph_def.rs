@@ -29,6 +29,10 @@ fn a_run_takes_only_what_its_outputs_need() {
     assert_eq!(result("--output scaled"), json!(6.0));
     assert_eq!(result("--input scale=ten.json --output scaled:0"), json!(30.0));
     assert_eq!(result("--input y=ten.json --output halves:1"), json!(3.0));
+    folder
+        .run("run g.pbtxt --devices CPU:0 --input scaled=ten.json --output scaled=out.json")
+        .done();
+    assert_eq!(folder.json("out.json"), json!(10.0));
     let run = |flags: &str| {
         folder.run(&format!("run g.pbtxt --devices CPU:0 --input x=pair.json {flags}"))
     };
@@ -37,6 +41,40 @@ fn a_run_takes_only_what_its_outputs_need() {
     run("").refused(&["input `y`"]);
     run("--output scaeld=out.json").refused(&["did you mean `scaled`"]);
     run("--output halves:2=out.json").refused(&["2 outputs"]);
+}
+
+#[test]
+fn a_sink_with_no_result_runs_too() {
+    let graph = r#"
+    node { name: "ok" op: "Placeholder" attr { key: "dtype" value { type: DT_BOOL } } }
+    node { name: "check" op: "Assert" input: "ok" input: "ok" attr { key: "T" value { list { type: DT_BOOL } } } }"#;
+    let folder = Folder::with(&[("g.pbtxt", graph), ("no.json", "false")]);
+    folder.run("run g.pbtxt --devices CPU:0 --input ok=no.json").refused(&["`check`", "assertion"]);
+}
+
+#[test]
+fn a_branch_that_is_not_taken_may_be_for_other_shapes() {
+    let graph = r#"
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "p" op: "Placeholder" attr { key: "dtype" value { type: DT_BOOL } } }
+    node { name: "s" op: "Switch" input: "x" input: "p" attr { key: "T" value { type: DT_FLOAT } } }
+    node { name: "square" op: "MatMul" input: "s:1" input: "s:1" attr { key: "T" value { type: DT_FLOAT } } }"#;
+    Folder::with(&[("g.pbtxt", graph)])
+        .run("place g.pbtxt --devices CPU:0 --shape x=3 --shape p=")
+        .done();
+}
+
+#[test]
+fn a_saved_model_is_never_written_over() {
+    let folder = Folder::with(&[("saved_model.pb", "")]);
+    for model in [".", "saved_model.pb"] {
+        folder
+            .run(&format!("place {model} --devices CPU:0 --emit saved_model.pb"))
+            .refused(&["written over"]);
+        folder
+            .run(&format!("place {model} --devices CPU:0 --report assets/words.txt"))
+            .refused(&["written over"]);
+    }
 }
 
 #[test]

@@ -71,8 +71,43 @@ fn each_call_of_a_function_has_its_own_device() {
     }"#;
     assert_eq!(
         decisions(place(ops, function, "--strict")),
-        ["f/Tanh GPU:1 launch", "second/Tanh CPU:0 annotation"]
+        ["f/Tanh GPU:1 launch", "second CPU:0 annotation", "second/Tanh CPU:0 annotation"]
     );
+}
+
+#[test]
+fn a_call_in_a_class_takes_its_ops_along() {
+    let ops = r#"
+      %k = "tf.Neg"(%x) {device = "/gpu:1"} : (!t) -> !t loc("k")
+      %c = "tf.PartitionedCall"(%k) {f = @f, _class = ["loc:@k"]} : (!t) -> !t loc("c")
+      %d = "tf.PartitionedCall"(%c) {f = @f} : (!t) -> !t loc("d")"#;
+    let function = r#"func.func private @f(%y: !t) -> !t {
+      %0 = "tf.Tanh"(%y) : (!t) -> !t
+      return %0 : !t
+    }"#;
+    let expected = [
+        "k GPU:1 annotation",
+        "c GPU:1 colocation",
+        "c/Tanh GPU:1 colocation",
+        "d GPU:0 call",
+        "d/Tanh GPU:0 offload",
+    ];
+    assert_eq!(decisions(place(ops, function, "--strict")), expected);
+}
+
+#[test]
+fn an_assumed_size_decides_no_rank_and_hides_no_error() {
+    let text = r#"func.func @main(%x: tensor<?x1xf32>, %a: tensor<?x?xf32>) {
+      %0 = "tf.Squeeze"(%x) : (tensor<?x1xf32>) -> tensor<?xf32>
+      %1 = "tf.MatMul"(%a, %a) : (tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<*xf32>
+      return
+    }"#;
+    let folder = Folder::with(&[("m.mlir", text)]);
+    let place =
+        |flags: &str| folder.run(&format!("place m.mlir --devices CPU:0 --format json {flags}"));
+    assert_eq!(decisions(place(""))[0], "Squeeze CPU:0 no-lowering");
+    assert_eq!(decisions(place("--shape 0=5x1"))[0], "Squeeze CPU:0 no-accelerator");
+    place("--shape 1=2x3").refused(&["3 is not 2"]);
 }
 
 #[test]

@@ -59,6 +59,22 @@ fn calls_that_never_end_or_multiply_without_bound() {
 }
 
 #[test]
+fn arithmetic_on_sizes_that_overflows() {
+    let text = r#"func.func @main(%x: tensor<?xf32>) -> tensor<1xi32> {
+      %big = "tf.Const"() {value = dense<1073741824> : tensor<i32>} : () -> tensor<i32>
+      %shape = "tf.Shape"(%x) : (tensor<?xf32>) -> tensor<1xi32>
+      %y = "tf.Mul"(%shape, %big) : (tensor<1xi32>, tensor<i32>) -> tensor<1xi32>
+      return %y : tensor<1xi32>
+    }"#;
+    let folder = Folder::with(&[("m.mlir", text)]);
+    let run = |size: usize| {
+        folder.run(&format!("run m.mlir --devices CPU:0 --random-inputs --shape 0={size}"))
+    };
+    assert!(run(1).done().stdout.contains("1073741824"));
+    run(2).refused(&["m.mlir:4:", "overflow"]);
+}
+
+#[test]
 fn wrong_inputs() {
     let folder = Folder::with(&[
         ("m.mlir", NEGATE),

@@ -8,7 +8,7 @@ use devplace_ir::{Module, OpId, Type};
 use devplace_prim::{Dim, Graph, Sizes, Symbol, TensorType};
 use devplace_tensor::{MAX_RANK, shape_text};
 
-use super::{Action, Analysis, InputShape, Lowered, Value, declared};
+use super::{Action, Analysis, Assumptions, InputShape, Lowered, Value, declared};
 use crate::context::{Context, Effects, Failure};
 use crate::program::symbols;
 use crate::resource::{Identity, Registry};
@@ -21,7 +21,7 @@ struct Lowerer<'a> {
     program: &'a Program,
     graph: Graph,
     sizes: Sizes,
-    assumed: Vec<(Symbol, ValueIndex, usize)>,
+    assumed: Assumptions,
     registry: Registry,
     obstacles: Vec<Diagnostic>,
     values: Vec<Value>,
@@ -39,7 +39,7 @@ pub(super) fn lower(
         program: &program,
         graph: if fold { Graph::folding() } else { Graph::default() },
         sizes: Sizes::default(),
-        assumed: vec![],
+        assumed: Assumptions::new(),
         registry: Registry::default(),
         obstacles: vec![],
         values: vec![Value::Unknown; program.values.len()],
@@ -94,16 +94,19 @@ impl Lowerer<'_> {
                 return Err(Diagnostic::new(message).label(span, format!("this takes it as {ty}")));
             }
         }
-        let value = self.unseen(port.value, given);
+        let value = self.declared_value(port.value, given);
         if value == Value::Unknown {
             let obstacle = Diagnostic::new(format!("devplace cannot take input `{name}` as {ty}"));
-            self.obstacles.push(obstacle.at(span));
+            let lacks_only_rank = ty.dtype().is_some() && given.is_none();
+            let help = format!("give its shape with --shape {name}=8x128");
+            self.obstacles
+                .push(if lacks_only_rank { obstacle.help(help) } else { obstacle }.at(span));
         }
         Ok(value)
     }
 
     /// A value that nothing in the graph computes, as it is declared.
-    fn unseen(&mut self, value: ValueIndex, given: Option<&[usize]>) -> Value {
+    fn declared_value(&mut self, value: ValueIndex, given: Option<&[usize]>) -> Value {
         let (dtype, shape) = declared::parts(&self.program[value].declared);
         let shape = shape.or(given.map(|given| vec![None; given.len()]));
         let Some((dtype, shape)) = dtype.zip(shape.filter(|shape| shape.len() <= MAX_RANK)) else {
@@ -123,7 +126,7 @@ impl Lowerer<'_> {
         let symbol = Symbol(self.sizes.0.len());
         self.sizes.0.push(given.or_else(|| self.guess(value, axis)).unwrap_or(1));
         if given.is_none() {
-            self.assumed.push((symbol, value, axis));
+            self.assumed.insert(symbol, (value, axis));
         }
         symbol.into()
     }
@@ -178,19 +181,19 @@ impl Lowerer<'_> {
 
     /// A value that a loop carries has no op of its own, so it is made when it is first used.
     fn operand(&mut self, value: ValueIndex) -> Value {
-        if self.values[value.0] == Value::Unknown && !self.program[value].alike.is_empty() {
-            self.values[value.0] = self.passed_on(value).unwrap_or(Value::Unknown);
+        if self.values[value.0] == Value::Unknown && !self.program[value].may_be.is_empty() {
+            self.values[value.0] = self.common_value(value).unwrap_or(Value::Unknown);
         }
         self.values[value.0]
     }
 
     /// A value with what the values that it may be have in common.
-    fn passed_on(&mut self, value: ValueIndex) -> Option<Value> {
+    fn common_value(&mut self, value: ValueIndex) -> Option<Value> {
         let mut types = Vec::new();
-        for &source in &self.program[value].alike {
+        for &source in &self.program[value].may_be {
             // One step back reaches the initial value of what a loop carries.
             let initial = self.program[source]
-                .alike
+                .may_be
                 .first()
                 .map_or(Value::Unknown, |first| self.values[first.0]);
             match Some(self.values[source.0])
@@ -215,8 +218,13 @@ impl Lowerer<'_> {
     }
 
     fn apply(&mut self, op: &SourceOp, operands: &[Value]) -> Result<Effects, Failure> {
+        let effects =
+            Effects { action: Action::Compute, mutates: false, stored: None, obstacle: None };
+        if op.body.is_some() {
+            return Ok(effects);
+        }
         let is_control_flow =
-            op.results.iter().any(|&result| !self.program[result].alike.is_empty());
+            op.results.iter().any(|&result| !self.program[result].may_be.is_empty());
         let why = if is_control_flow {
             "devplace cannot execute control flow"
         } else {
@@ -236,13 +244,9 @@ impl Lowerer<'_> {
             declared: &declared,
             graph: &mut self.graph,
             sizes: &self.sizes,
+            assumed: &self.assumed,
             registry: &mut self.registry,
-            effects: Effects {
-                action: Action::Compute,
-                mutates: false,
-                stored: None,
-                obstacle: None,
-            },
+            effects,
         };
         let results = match lowering {
             Lowering::One(lower) => vec![Value::Tensor(lower(&mut context)?)],
@@ -270,7 +274,7 @@ impl Lowerer<'_> {
         self.obstacles.extend(obstacle);
         for &result in &op.results {
             self.values[result.0] = match self.program[result].declared.element() {
-                _ if let Some(passed_on) = self.passed_on(result) => passed_on,
+                _ if let Some(common_value) = self.common_value(result) => common_value,
                 Type::Resource(_) => {
                     let resource = Resource { name: op.name.clone(), kind: ResourceKind::Opaque };
                     Value::Resource(self.registry.find_or_add(
@@ -279,7 +283,7 @@ impl Lowerer<'_> {
                         resource,
                     ))
                 }
-                _ => self.unseen(result, None),
+                _ => self.declared_value(result, None),
             };
         }
     }

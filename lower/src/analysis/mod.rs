@@ -3,13 +3,14 @@
 mod declared;
 mod lowerer;
 
+use std::collections::BTreeMap;
 use std::ops::{Index, Range};
 
 use devplace_devices::{Capabilities, Needs};
 use devplace_diagnostic::Diagnostic;
 use devplace_host::HostOp;
 use devplace_ir::Module;
-use devplace_prim::{Graph, NodeId, Sizes, Symbol, TensorType, Work};
+use devplace_prim::{Graph, Guard, NodeId, Sizes, Symbol, TensorType, Work};
 use devplace_tensor::Tensor;
 
 use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, Timing, ValueIndex};
@@ -17,13 +18,15 @@ use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, Timing, ValueI
 /// An input's sizes, where a file or the user has given them.
 pub type InputShape = Option<Vec<usize>>;
 
+/// The symbols whose sizes nothing gave, each with its value and its axis.
+pub type Assumptions = BTreeMap<Symbol, (ValueIndex, usize)>;
+
 pub struct Analysis {
     pub program: Program,
     pub graph: Graph,
     /// The sizes that costs and support are worked out for.
     pub sizes: Sizes,
-    /// The symbols whose sizes nothing gave, with the value and the axis of each.
-    pub assumed: Vec<(Symbol, ValueIndex, usize)>,
+    pub assumed: Assumptions,
     pub resources: Vec<Resource>,
     /// Why the program can be placed but not run.
     pub obstacles: Vec<Diagnostic>,
@@ -80,16 +83,13 @@ impl Analysis {
         fold: bool,
     ) -> Result<Self, Diagnostic> {
         let mut analysis = lowerer::lower(module, program, shapes, fold)?;
-        if analysis.assumed.is_empty() {
-            analysis.check_guards(&analysis.sizes)?;
-        }
-        for &(symbol, ..) in &analysis.assumed {
-            let demanded = analysis
-                .graph
-                .guards()
-                .iter()
-                .find_map(|guard| guard.solve(symbol, &analysis.sizes));
-            analysis.sizes.0[symbol.0] = demanded.unwrap_or(analysis.sizes.0[symbol.0]);
+        let is_assumed = |symbol| analysis.assumed.contains_key(&symbol);
+        analysis.check_some_guards(&analysis.sizes, |guard| !guard.mentions(&is_assumed))?;
+        // Backwards, so that the first op to demand a size has the last word.
+        for (symbol, demanded) in analysis.graph.guards().iter().rev().flat_map(Guard::equations) {
+            if is_assumed(symbol) && !demanded.mentions(&is_assumed) {
+                analysis.sizes.0[symbol.0] = demanded.size(&analysis.sizes);
+            }
         }
         Ok(analysis)
     }
@@ -115,12 +115,27 @@ impl Analysis {
 
     /// Finds the first op that these sizes do not suit.
     pub fn check_guards(&self, sizes: &Sizes) -> Result<(), Diagnostic> {
+        self.check_some_guards(sizes, |_| true).map_err(|error| match self.assumed.is_empty() {
+            true => error,
+            false => {
+                error.help("some dynamic sizes of the inputs were assumed; give them with --shape")
+            }
+        })
+    }
+
+    fn check_some_guards(
+        &self,
+        sizes: &Sizes,
+        is_checked: impl Fn(&Guard) -> bool,
+    ) -> Result<(), Diagnostic> {
         let mut certain = self
             .program
             .op_indices()
             .filter(|&op| self.program[op].timing != Timing::Conditionally);
         certain.try_for_each(|op| {
-            let mut guards = self.graph.guards()[self[op].guards.clone()].iter();
+            let mut guards = self.graph.guards()[self[op].guards.clone()]
+                .iter()
+                .filter(|guard| is_checked(guard));
             guards.try_for_each(|guard| guard.check(sizes)).map_err(|error| {
                 let operands =
                     self.program[op].operands.iter().filter_map(|&value| self[value].node());

@@ -17,7 +17,7 @@ use devplace_tensor::DType;
 pub(crate) use linear::{ConvAxes, Padding, window_axis};
 
 use crate::resource::Registry;
-use crate::{Action, SourceOp, Value};
+use crate::{Action, Assumptions, SourceOp, Value};
 
 /// Each text is a clause about the op.
 pub(crate) enum Failure {
@@ -32,7 +32,10 @@ pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
 impl From<ShapeError> for Failure {
     fn from(error: ShapeError) -> Self {
-        Self::Invalid(error.to_string())
+        match error {
+            ShapeError::Invalid(why) => Self::Invalid(why),
+            ShapeError::TooComplex => Self::Unsupported(error.to_string()),
+        }
     }
 }
 
@@ -69,6 +72,7 @@ pub(crate) struct Context<'a> {
     pub declared: &'a [&'a Type],
     pub graph: &'a mut Graph,
     pub sizes: &'a Sizes,
+    pub assumed: &'a Assumptions,
     pub registry: &'a mut Registry,
     pub effects: Effects,
 }
@@ -158,6 +162,9 @@ impl Context<'_> {
 
     /// Holds a size to its present value, for an op that cannot be lowered without knowing it.
     pub fn fix(&mut self, size: &Dim) -> Result<i64> {
+        if size.mentions(&|symbol| self.assumed.contains_key(&symbol)) {
+            return unsupported("without a size that nothing gives");
+        }
         let value = size.value(self.sizes);
         self.graph.require_equal(size, &value.into(), "it was compiled for one size")?;
         Ok(value)

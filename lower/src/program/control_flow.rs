@@ -6,6 +6,7 @@
 use devplace_ir::{Block, Op, OpId, Type};
 
 use super::flatten::{Flattener, Frame, Result, pass};
+use super::functions::Functions;
 use super::scope::Scope;
 use super::{SourceOp, Timing, ValueIndex};
 
@@ -35,6 +36,16 @@ fn flow_of(kind: &str) -> Option<(Flow, &'static [&'static str])> {
     })
 }
 
+impl Functions<'_> {
+    /// The functions that a control-flow op runs, beside its regions. `None` for any other op.
+    pub(super) fn bodies(&self, op: &Op) -> Option<Vec<OpId>> {
+        let references = flow_of(&op.name)?.1.iter().filter_map(|name| op.attribute(name));
+        let references =
+            references.flat_map(|one| one.as_array().unwrap_or(std::slice::from_ref(one)));
+        Some(references.filter_map(|reference| self.function(reference)).collect())
+    }
+}
+
 impl<'a> Flattener<'a> {
     /// Lists a control-flow op and its bodies, and gives its results. `None` for any other op.
     pub(super) fn control_flow(
@@ -45,12 +56,8 @@ impl<'a> Flattener<'a> {
         frame: &mut Frame,
     ) -> Result<Option<Vec<ValueIndex>>> {
         let op = &self.module[id];
-        let Some((flow, attributes)) = flow_of(&op.name) else { return Ok(None) };
-        let references = attributes.iter().filter_map(|name| op.attribute(name));
-        let references =
-            references.flat_map(|one| one.as_array().unwrap_or(std::slice::from_ref(one)));
-        let functions: Vec<OpId> =
-            references.filter_map(|reference| self.functions.function(reference)).collect();
+        let Some((flow, _)) = flow_of(&op.name) else { return Ok(None) };
+        let functions = self.functions.bodies(op).unwrap_or_default();
         let regions: Vec<&Block> = op
             .regions
             .iter()
@@ -81,7 +88,7 @@ impl<'a> Flattener<'a> {
             returned = returned.pop().into_iter().chain([operands.into()]).collect();
         }
         for (position, result) in results.iter().enumerate() {
-            self.program.values[result.0].alike =
+            self.program.values[result.0].may_be =
                 returned.iter().filter_map(|values| values.get(position).copied()).collect();
         }
         Ok(Some(results))
@@ -111,10 +118,23 @@ impl<'a> Flattener<'a> {
                 (self.program[*value].declared.clone(), self.program[*value].producer);
             if !is_invariant && !matches!(declared.element(), Type::Resource(_)) {
                 let initial = std::mem::replace(value, self.value(&declared, producer));
-                self.program.values[value.0].alike.push(initial);
+                self.program.values[value.0].may_be.push(initial);
             }
         }
         carried
+    }
+
+    /// Whether an op lies between a `Switch` and the `Merge` or `Exit` that ends its branch.
+    pub(super) fn follows_switch(&self, op: &SourceOp) -> bool {
+        let mut producers = op
+            .operands
+            .iter()
+            .filter_map(|&value| Some(&self.program[self.program[value].producer?.0]));
+        producers.any(|producer| match producer.kind.strip_prefix("tf_executor.") {
+            Some("Switch" | "_SwitchN") => true,
+            Some("Merge" | "Exit") => false,
+            _ => producer.timing == Timing::Conditionally,
+        })
     }
 
     /// The ops of TensorFlow 1's frames hand their operands on as they are.
@@ -125,7 +145,7 @@ impl<'a> Flattener<'a> {
             _ => return,
         };
         for result in op.results.iter().take(results) {
-            self.program.values[result.0].alike =
+            self.program.values[result.0].may_be =
                 op.operands.iter().take(operands).copied().collect();
         }
     }

@@ -6,7 +6,7 @@ use super::flatten::{Binding, Flattener, Frame, Result};
 use super::functions::{strings, symbol_name};
 use super::ports::{Side, port_attribute, port_names};
 use super::scope::Scope;
-use super::{OpIndex, Port, RequestKind, SourceOp, Timing, ValueIndex};
+use super::{OpIndex, Port, RequestKind, SourceOp, Timing, ValueIndex, expansion};
 
 impl Flattener<'_> {
     pub(super) fn entries(&mut self, entries: &[OpId]) -> Result<()> {
@@ -17,20 +17,22 @@ impl Flattener<'_> {
     }
 
     /// Beside other entries, its ops are named after it.
-    fn entry(&mut self, id: OpId, timing: Timing, has_company: bool) -> Result<()> {
-        self.functions.check_expansion(id)?;
+    fn entry(&mut self, id: OpId, timing: Timing, is_one_of_several: bool) -> Result<()> {
+        expansion::check(self.module, self.functions, id)?;
         let function = &self.module[id];
         let mut exported = strings(function.attribute("tf_saved_model.exported_names"));
         let prefix = match timing {
             Timing::AtLoad => "init/".into(),
-            _ if has_company => format!("{}/", exported.next().unwrap_or(symbol_name(function))),
+            _ if is_one_of_several => {
+                format!("{}/", exported.next().unwrap_or(symbol_name(function)))
+            }
             _ => String::new(),
         };
         let scope =
             Scope { function: symbol_name(function).into(), prefix, timing, ..Scope::default() };
         let (body, first_input) = (self.body(function)?, self.program.inputs.len());
         let port = |value, mut names: Vec<String>| {
-            if has_company {
+            if is_one_of_several {
                 names.insert(0, format!("{}{}", scope.prefix, names[0]));
             }
             Port { value, names }

@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use devplace_diagnostic::Diagnostic;
 use devplace_ir::{Block, Module, Op, OpId, Type, ValueId};
 
-use super::functions::{Functions, MAX_DEPTH, MAX_OPS, WRAPPERS, symbol_name};
+use super::expansion::{MAX_DEPTH, MAX_OPS};
+use super::functions::{Functions, WRAPPERS, symbol_name};
 use super::names::Names;
 use super::scope::Scope;
-use super::{OpIndex, Program, RequestKind, SourceOp, ValueIndex, ValueInfo};
+use super::{OpIndex, Program, RequestKind, SourceOp, Timing, ValueIndex, ValueInfo};
 
 pub(super) type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -28,7 +29,7 @@ pub(super) struct Flattener<'a> {
     pub program: Program,
     /// The ops of a GraphDef that the outputs do not need.
     pub pruned: HashSet<OpId>,
-    /// The values that stand in for the operands of a GraphDef's fed nodes.
+    /// The values that stand in for a GraphDef's fed nodes.
     pub feeds: HashMap<OpId, ValueIndex>,
     /// The functions that are being opened up, the innermost last.
     open: Vec<OpId>,
@@ -91,12 +92,23 @@ impl<'a> Flattener<'a> {
             );
             return Err(Diagnostic::new(message).at(&op.span));
         }
+        if let Some(&fed) = self.feeds.get(&id) {
+            let placeholder =
+                SourceOp { kind: "tf.Placeholder".into(), operands: vec![fed], ..scope.op(id, op) };
+            let results = self.list(placeholder);
+            return self.bind(op, results, None, frame);
+        }
         let (operands, after) = lookup(op, &op.operands, frame)?;
         let first = self.program.ops.len();
         let results = match self.functions.callee(op).filter(|callee| self.can_open(callee)) {
             Some(callee) => {
-                let inner = self.scope_inside(op, scope);
-                self.call(op, callee, &operands, &inner)?
+                let (inner, is_node) = (self.scope_inside(op, scope), op.dialect() == "tf");
+                self.program.ops.extend(is_node.then(|| scope.op(id, op)));
+                let results = self.call(op, callee, &operands, &inner)?;
+                if is_node {
+                    self.program.ops[first].body = Some(first + 1..self.program.ops.len());
+                }
+                results
             }
             None if WRAPPERS.contains(&&*op.name) => {
                 let inner = self.scope_inside(op, scope);
@@ -105,7 +117,6 @@ impl<'a> Flattener<'a> {
             None => match self.control_flow(id, &operands, scope, frame)? {
                 Some(results) => results,
                 None => {
-                    let operands = self.feeds.get(&id).map_or(operands, |&fed| vec![fed]);
                     let (captures, _) = lookup(op, &self.captured(op, frame), frame)?;
                     self.list(SourceOp { operands, captures, ..scope.op(id, op) })
                 }
@@ -164,6 +175,9 @@ impl<'a> Flattener<'a> {
             op.results.push(self.value(ty, Some((index, result))));
         }
         self.forward_types(&op);
+        if self.follows_switch(&op) {
+            op.timing = Timing::Conditionally;
+        }
         self.program.ops.push_mut(op).results.clone()
     }
 
@@ -229,7 +243,11 @@ impl<'a> Flattener<'a> {
     }
 
     pub fn value(&mut self, declared: &Type, producer: Option<(OpIndex, usize)>) -> ValueIndex {
-        self.program.values.push(ValueInfo { declared: declared.clone(), producer, alike: vec![] });
+        self.program.values.push(ValueInfo {
+            declared: declared.clone(),
+            producer,
+            may_be: vec![],
+        });
         ValueIndex(self.program.values.len() - 1)
     }
 

@@ -1,4 +1,4 @@
-//! A module's functions: which is the entry, which ops call them, and how far the calls go.
+//! A module's functions: which is the entry, and which ops call them.
 
 use std::collections::HashMap;
 
@@ -6,11 +6,6 @@ use devplace_diagnostic::Diagnostic;
 use devplace_ir::{Attribute, Module, Op, OpId};
 
 use super::Selection;
-
-/// Of calls and regions together.
-pub(super) const MAX_DEPTH: usize = 128;
-/// With every call opened up.
-pub(super) const MAX_OPS: usize = 5_000_000;
 
 /// The ops that run a function once, and the attribute that names it.
 const CALLS: [(&str, &str); 9] = [
@@ -34,12 +29,6 @@ pub(super) struct Functions<'a> {
     symbols: HashMap<&'a str, OpId>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    ops: usize,
-    depth: usize,
-}
-
 pub(crate) fn symbols(module: &Module) -> HashMap<&str, OpId> {
     module.top_level().iter().map(|&id| (symbol_name(&module[id]), id)).collect()
 }
@@ -52,7 +41,7 @@ pub(super) fn strings(list: Option<&Attribute>) -> impl Iterator<Item = &str> {
     list.and_then(Attribute::as_array).into_iter().flatten().filter_map(Attribute::as_str)
 }
 
-fn has_body(op: &Op) -> bool {
+pub(super) fn has_body(op: &Op) -> bool {
     &*op.name == "func.func" && op.regions.iter().any(|region| !region.blocks.is_empty())
 }
 
@@ -124,58 +113,5 @@ impl<'a> Functions<'a> {
     pub(super) fn callee(&self, op: &Op) -> Option<OpId> {
         let (_, attribute) = CALLS.iter().find(|(name, _)| *name == &*op.name)?;
         self.function(op.attribute(attribute)?)
-    }
-
-    /// Refuses an entry whose calls never end, or would open up into too many ops.
-    pub(super) fn check_expansion(&self, entry: OpId) -> Result<(), Diagnostic> {
-        if self.extent(entry, 0, &mut HashMap::new())?.ops > MAX_OPS {
-            let message = format!("with its calls opened up, it has more than {MAX_OPS} ops");
-            return Err(Diagnostic::new(message).at(&self.module[entry].span));
-        }
-        Ok(())
-    }
-
-    /// `measured` has `None` for the functions that are being measured.
-    fn extent(
-        &self,
-        id: OpId,
-        depth: usize,
-        measured: &mut HashMap<OpId, Option<Extent>>,
-    ) -> Result<Extent, Diagnostic> {
-        let op = &self.module[id];
-        let too_deep = || {
-            Diagnostic::new(format!("calls and regions nest more than {MAX_DEPTH} deep"))
-                .at(&op.span)
-        };
-        if depth > MAX_DEPTH {
-            return Err(too_deep());
-        }
-        if let Some(callee) = self.callee(op) {
-            let extent = match measured.get(&callee) {
-                Some(&Some(extent)) => extent,
-                Some(None) => {
-                    let name = symbol_name(&self.module[callee]);
-                    let message =
-                        format!("`{name}` calls itself, with nothing to end the recursion");
-                    return Err(Diagnostic::new(message).at(&op.span));
-                }
-                None => {
-                    measured.insert(callee, None);
-                    self.extent(callee, depth, measured)?
-                }
-            };
-            measured.insert(callee, Some(extent));
-            return if depth + extent.depth > MAX_DEPTH { Err(too_deep()) } else { Ok(extent) };
-        }
-        let mut total = Extent { ops: 1, depth: 0 };
-        let opened = op.regions.iter().filter(|_| has_body(op) || WRAPPERS.contains(&&*op.name));
-        for &block in opened.flat_map(|region| &region.blocks) {
-            for &inner in &self.module[block].ops {
-                let extent = self.extent(inner, depth + 1, measured)?;
-                total.ops = total.ops.saturating_add(extent.ops);
-                total.depth = total.depth.max(extent.depth + 1);
-            }
-        }
-        Ok(total)
     }
 }

@@ -7,7 +7,7 @@ use devplace_ir::{Module, Op, OpId, Type, ValueId};
 
 use super::flatten::{Binding, Flattener, Frame, Result};
 use super::scope::Scope;
-use super::{Port, Selection};
+use super::{Port, Selection, expansion};
 
 struct Node<'a> {
     name: &'a str,
@@ -16,6 +16,8 @@ struct Node<'a> {
     /// The op in the island.
     inner: OpId,
     data: Vec<ValueId>,
+    /// Whether the user gives its one result, so that its operands are not needed.
+    is_given: bool,
 }
 
 /// A result of the node at a position.
@@ -27,36 +29,26 @@ struct Fetch {
 impl Flattener<'_> {
     pub(super) fn graph_def(&mut self, main: OpId, selection: Selection) -> Result<()> {
         let module = self.module;
-        self.functions.check_expansion(main)?;
+        expansion::check(module, self.functions, main)?;
         let body = self.body(&module[main])?;
         let graphs =
             body.ops.iter().filter_map(|&id| first_block_ops(module, &module[id]).split_last());
-        let nodes: Vec<Node> =
-            graphs.flat_map(|(_fetch, ops)| ops).map(|&id| Node::of(module, id)).collect();
-        let fetches = match selection.outputs {
+        let nodes: Vec<Node> = graphs
+            .flat_map(|(_fetch, ops)| ops)
+            .map(|&id| Node::of(module, id, selection.inputs))
+            .collect();
+        let (roots, fetches) = match selection.outputs {
             [] => sinks(module, &nodes),
-            names => names.iter().map(|name| Fetch::named(&nodes, name)).collect::<Result<_>>()?,
-        };
-        let is_fed = |node: &Node| match &*module[node.inner].name {
-            "tf.Placeholder" | "tf.PlaceholderV2" => true,
-            "tf.PlaceholderWithDefault" => {
-                names(node, 0).iter().any(|name| selection.inputs.contains(&name.as_str()))
+            names => {
+                let fetches = names.iter().map(|name| Fetch::named(&nodes, name));
+                let fetches = fetches.collect::<Result<Vec<_>>>()?;
+                (fetches.iter().map(|fetch| fetch.node).collect(), fetches)
             }
-            _ => false,
         };
         if !selection.everything {
-            self.pruned = unneeded(module, &nodes, &fetches);
+            self.pruned = unneeded(module, &nodes, &roots);
         }
-        for node in nodes.iter().filter(|node| is_fed(node) && !node.data.is_empty()) {
-            // An input that is given but not needed is no mistake.
-            let is_given =
-                names(node, 0).iter().any(|name| selection.inputs.contains(&name.as_str()));
-            if is_given || !self.pruned.contains(&node.outer) {
-                let value = self.value(module.type_of(node.data[0]), None);
-                self.feeds.insert(node.inner, value);
-                self.program.inputs.push(Port { value, names: names(node, 0) });
-            }
-        }
+        nodes.iter().for_each(|node| self.feed(node));
         let mut frame = Frame::new();
         self.block(body, &Scope { function: "main".into(), ..Scope::default() }, &mut frame)?;
         for Fetch { node, result } in fetches {
@@ -65,6 +57,18 @@ impl Flattener<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Makes an input of a node that is given, needed or not, or of a placeholder that is needed.
+    fn feed(&mut self, node: &Node) {
+        let is_placeholder = &*self.module[node.inner].name == "tf.Placeholder";
+        if let [result] = node.data[..]
+            && (node.is_given || (is_placeholder && !self.pruned.contains(&node.outer)))
+        {
+            let value = self.value(self.module.type_of(result), None);
+            self.feeds.insert(node.inner, value);
+            self.program.inputs.push(Port { value, names: names(node, 0) });
+        }
     }
 }
 
@@ -76,21 +80,17 @@ fn first_block_ops<'a>(module: &'a Module, op: &Op) -> &'a [OpId] {
 }
 
 impl<'a> Node<'a> {
-    fn of(module: &'a Module, outer: OpId) -> Self {
+    fn of(module: &'a Module, outer: OpId, given: &[&str]) -> Self {
         let inner = first_block_ops(module, &module[outer]).first().copied().unwrap_or(outer);
-        let data = module[outer]
-            .results
-            .iter()
-            .copied()
-            .filter(|&result| module.type_of(result).as_tensor().is_some());
-        Self {
-            name: module[inner].location.name().unwrap_or_default(),
-            outer,
-            inner,
-            data: data.collect(),
-        }
+        let results = module[outer].results.iter().copied();
+        let data: Vec<ValueId> =
+            results.filter(|&result| module.type_of(result).as_tensor().is_some()).collect();
+        let name = module[inner].location.name().unwrap_or_default();
+        let is_named = given.iter().any(|given| given.strip_suffix(":0").unwrap_or(given) == name);
+        Self { name, outer, inner, is_given: is_named && data.len() == 1 && inner != outer, data }
     }
 
+    /// Its control dependencies, and then its data.
     fn operands(&self, module: &'a Module) -> impl Iterator<Item = ValueId> + use<'a> {
         module[self.outer].operands.iter().chain(&module[self.inner].operands).copied()
     }
@@ -119,19 +119,20 @@ impl Fetch {
     }
 }
 
-/// The results of the nodes that nothing uses.
-fn sinks(module: &Module, nodes: &[Node]) -> Vec<Fetch> {
+/// The nodes that nothing uses, and their results.
+fn sinks(module: &Module, nodes: &[Node]) -> (Vec<usize>, Vec<Fetch>) {
     let used: HashSet<ValueId> = nodes.iter().flat_map(|node| node.operands(module)).collect();
-    let is_sink = |(_, node): &(usize, &Node)| {
-        !module[node.outer].results.iter().any(|result| used.contains(result))
+    let is_sink = |&node: &usize| {
+        !module[nodes[node].outer].results.iter().any(|result| used.contains(result))
     };
-    let sinks = nodes.iter().enumerate().filter(is_sink);
-    sinks
-        .flat_map(|(node, sink)| (0..sink.data.len()).map(move |result| Fetch { node, result }))
-        .collect()
+    let sinks: Vec<usize> = (0..nodes.len()).filter(is_sink).collect();
+    let results =
+        |&node: &usize| (0..nodes[node].data.len()).map(move |result| Fetch { node, result });
+    let fetches = sinks.iter().flat_map(results).collect();
+    (sinks, fetches)
 }
 
-fn unneeded(module: &Module, nodes: &[Node], fetches: &[Fetch]) -> HashSet<OpId> {
+fn unneeded(module: &Module, nodes: &[Node], roots: &[usize]) -> HashSet<OpId> {
     let producers: HashMap<ValueId, &Node> = nodes
         .iter()
         .flat_map(|node| module[node.outer].results.iter().map(move |&result| (result, node)))
@@ -145,10 +146,13 @@ fn unneeded(module: &Module, nodes: &[Node], fetches: &[Fetch]) -> HashSet<OpId>
         .flat_map(|node| node.operands(module).filter(is_token).map(move |token| (token, node)))
         .collect();
     let mut unneeded: HashSet<OpId> = nodes.iter().map(|node| node.outer).collect();
-    let mut pending: Vec<&Node> = fetches.iter().map(|fetch| &nodes[fetch.node]).collect();
+    let mut pending: Vec<&Node> = roots.iter().map(|&root| &nodes[root]).collect();
     while let Some(node) = pending.pop() {
         if unneeded.remove(&node.outer) {
-            pending.extend(node.operands(module).filter_map(|value| producers.get(&value)));
+            let count = if node.is_given { module[node.outer].operands.len() } else { usize::MAX };
+            pending.extend(
+                node.operands(module).take(count).filter_map(|value| producers.get(&value)),
+            );
             pending.extend(
                 module[node.outer].results.iter().filter_map(|result| back_edges.get(result)),
             );

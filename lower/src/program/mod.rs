@@ -5,6 +5,7 @@
 
 mod control_flow;
 mod entries;
+mod expansion;
 mod flatten;
 mod functions;
 mod graph_def;
@@ -12,7 +13,7 @@ mod names;
 mod ports;
 mod scope;
 
-use std::ops::Index;
+use std::ops::{Index, Range};
 use std::sync::Arc;
 
 use devplace_devices::{DeviceName, MalformedName};
@@ -56,6 +57,9 @@ pub struct SourceOp {
     /// Which launch region it is directly in.
     pub launch: Option<usize>,
     pub timing: Timing,
+    /// For one of TensorFlow's calls, which is a node like any other: the ops that it opened up
+    /// into. They follow it, and have its operands and results.
+    pub body: Option<Range<usize>>,
     /// The names in its `_class` attribute.
     pub colocated_with: Vec<String>,
 }
@@ -105,7 +109,7 @@ pub struct ValueInfo {
     /// The op and which of its results this is. An input has none.
     pub producer: Option<(OpIndex, usize)>,
     /// For a value that control flow passes on: the values that it may be.
-    pub alike: Vec<ValueIndex>,
+    pub may_be: Vec<ValueIndex>,
 }
 
 /// An input or an output.

@@ -38,6 +38,7 @@ impl Scope {
             request: self.request_within(op.attribute("device"), RequestKind::Attribute, op),
             launch: self.launch,
             timing: self.timing,
+            body: None,
             colocated_with: classes.map(|name| format!("{}{name}", self.prefix)).collect(),
         }
     }

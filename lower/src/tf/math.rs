@@ -53,12 +53,12 @@ pub(super) const RULES: &[Rule] = &[
     one("tf.FloorMod", floor_mod),
     one("tf.Pow", pow),
     one("tf.SquaredDifference", squared_difference),
-    one("tf.Equal", |cx| compare(cx, Eq)),
+    one("tf.Equal", |cx| equality(cx, Eq)),
     one("tf.Greater", |cx| compare(cx, Gt)),
     one("tf.GreaterEqual", |cx| compare(cx, Ge)),
     one("tf.Less", |cx| compare(cx, Lt)),
     one("tf.LessEqual", |cx| compare(cx, Le)),
-    one("tf.NotEqual", |cx| compare(cx, Ne)),
+    one("tf.NotEqual", |cx| equality(cx, Ne)),
     one("tf.Select", select),
     one("tf.SelectV2", |cx| cx.map(ScalarOp::Select, &cx.tensors::<3>()?)),
     one("tf.Cast", cast),
@@ -74,6 +74,16 @@ fn binary(cx: &mut Context, op: Binary) -> Result<NodeId> {
 
 fn compare(cx: &mut Context, comparison: Comparison) -> Result<NodeId> {
     cx.map(ScalarOp::Compare(comparison), &cx.tensors::<2>()?)
+}
+
+/// It may be told that operands which do not broadcast are simply unequal.
+fn equality(cx: &mut Context, comparison: Comparison) -> Result<NodeId> {
+    if !cx.or("incompatible_shape_error", true)?
+        && cx.broadcast_together(&cx.tensors::<2>()?).is_err()
+    {
+        return cx.scalar(DType::Bool, (comparison == Ne).into());
+    }
+    compare(cx, comparison)
 }
 
 fn round(cx: &mut Context) -> Result<NodeId> {

@@ -89,12 +89,16 @@ fn from_start(cx: &mut Context, index: &Dim, size: &Dim) -> Result<Dim> {
     Ok(index.clone())
 }
 
-/// Bounds are clamped to the axis, and one that is left out is its end.
+/// A bound that is left out is an end of the axis. One beyond the other end leaves the range
+/// empty without being clamped, which keeps symbolic sizes simple.
 fn python_range(size: &Dim, [begin, end]: [Option<Dim>; 2], step: i64) -> SliceAxis {
-    let (low, high) = if step > 0 { (0.into(), size.clone()) } else { (Dim::from(-1), size - 1) };
-    let (first, last) = if step > 0 { (&low, &high) } else { (&high, &low) };
-    let clamped = |index: Dim| index.at_least(&low).at_most(&high);
-    let (start, end) = (begin.map_or(first.clone(), clamped), end.map_or(last.clone(), clamped));
+    let from = |low: i64, bound: Option<Dim>| bound.map_or(low.into(), |index| index.at_least(low));
+    let to =
+        |high: Dim, bound: Option<Dim>| bound.map_or(high.clone(), |index| index.at_most(high));
+    let (start, end) = match step > 0 {
+        true => (from(0, begin), to(size.clone(), end)),
+        false => (to(size - 1, begin), from(-1, end)),
+    };
     let count = ((end - &start) * step.signum()).at_least(0).ceil_div(step.saturating_abs());
     SliceAxis { start, step, count }
 }

@@ -128,6 +128,7 @@ def tf_arithmetic():
         op(name, x=ints(5), y=ints(5))
     for name in "LogicalAnd LogicalOr".split():
         op(name, x=flags(3, 1), y=flags(4))
+    op("NotEqual", x=Const([1, 2]), y=Const([1, 2, 3]), incompatible_shape_error=False)
     op("LogicalNot", x=flags(4))
     op("Invert", x=ints(4, low=0, dtype=np.uint8))
     op("FloorDiv", x=ints(3), y=np.array([1, 0, 2], np.int32))
