@@ -5,7 +5,7 @@ use std::path::Path;
 use devplace_devices::Topology;
 use devplace_diagnostic::Diagnostic;
 use devplace_ir::Module;
-use devplace_lower::{Analysis, Program, Selection};
+use devplace_lower::{Analysis, Program, Selection, ValueIndex};
 use devplace_placement::{OpGraph, PlacementError, Plan};
 use devplace_report::{AssumedSize, Detail, Report};
 use devplace_tensor::{Tensor, shape_text};
@@ -88,6 +88,12 @@ pub fn place(job: &Job, analysis: &Analysis, topology: &Topology) -> Result<Plac
         size: analysis.sizes.0[symbol.0],
     });
     report.assumed = assumed.collect();
+    let values = graph.values.iter().enumerate();
+    let unranked = values.filter(|&(index, value)| {
+        !value.readers.is_empty() && analysis.is_unranked(ValueIndex(index))
+    });
+    report.unranked = unranked.map(|(_, value)| value.name.clone()).collect();
+    report.entries = analysis.program.entries.len();
     Ok(Placed { plan, report })
 }
 

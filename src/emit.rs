@@ -37,5 +37,6 @@ pub fn write(
         let name = topology[device].name.to_string();
         module[op].set_attribute("device", Attribute::string(&name));
     }
-    files::write(path, &devplace_formats::write_graph_def(&module, encoding)?)
+    let entry = if let [only] = program.entries[..] { Some(only) } else { None };
+    files::write(path, &devplace_formats::write_graph_def(&module, entry, encoding)?)
 }

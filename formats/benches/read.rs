@@ -20,7 +20,7 @@ fn main() {
             std::fs::write(&text, graph(count)).unwrap();
             std::fs::write(
                 &binary,
-                write_graph_def(&read(&text).unwrap(), Encoding::Binary).unwrap(),
+                write_graph_def(&read(&text).unwrap(), None, Encoding::Binary).unwrap(),
             )
             .unwrap();
             time(&text);

@@ -37,6 +37,8 @@ pub enum ResourceKind {
 pub struct Variable {
     /// Its type, where the model states it in full.
     pub(crate) declared: Option<TensorType>,
+    /// Whether its handle allows values of only one shape.
+    pub(crate) has_fixed_shape: bool,
     /// The constant that it holds before the first call.
     pub initial: Option<NodeId>,
     /// The input that stands for its value at the start of a call, if that value is read.

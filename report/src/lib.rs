@@ -24,6 +24,8 @@ pub struct Report {
     transfers: Vec<Transfer>,
     errors: Vec<Error>,
     pub assumed: Vec<AssumedSize>,
+    pub unranked: Vec<String>,
+    pub entries: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     predicted: Option<Predicted>,
     #[serde(skip_serializing_if = "Option::is_none")]

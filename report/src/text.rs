@@ -38,7 +38,12 @@ impl Report {
             table("Devices", self.devices.iter().map(|device| self.device_row(device)), most),
             table("Transfers", transfers, most),
             table("Not placed as asked", relaxed, most),
-            table("Assumed sizes (give those of inputs with --shape)", assumed, most),
+            table("Assumed sizes (those of inputs can be given with --shape)", assumed, most),
+            table(
+                "Of unknown rank, and so left out of memory and time",
+                self.unranked.iter().map(|value| vec![value.clone()]),
+                most,
+            ),
             table("Errors", self.errors.iter().map(|error| vec![error.message.clone()]), most),
             self.run.as_ref().map_or_else(|| self.prediction(), run_text),
         ];
@@ -65,7 +70,11 @@ impl Report {
     }
 
     fn prediction(&self) -> String {
-        let line = |milliseconds| format!("Predicted: about {milliseconds:.2} ms a call\n");
+        let span = match self.entries {
+            0 | 1 => "a call".into(),
+            count => format!("for all {count} signatures together; --entry chooses one"),
+        };
+        let line = |milliseconds| format!("Predicted: about {milliseconds:.2} ms {span}\n");
         self.predicted.as_ref().map(|predicted| line(predicted.milliseconds)).unwrap_or_default()
     }
 }

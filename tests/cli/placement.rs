@@ -111,6 +111,34 @@ fn an_assumed_size_decides_no_rank_and_hides_no_error() {
 }
 
 #[test]
+fn quantised_values_have_sizes_and_unranked_ones_are_listed() {
+    let text = r#"!q = tensor<?x4x!quant.uniform<i8:f32, 0.5>>
+    func.func @main(%x: !q, %y: tensor<*xf32>) {
+      %0 = "acme.Step"(%x, %y) : (!q, tensor<*xf32>) -> !q
+      return
+    }"#;
+    let folder = Folder::with(&[("m.mlir", text)]);
+    let report =
+        folder.run("place m.mlir --devices CPU:0 --format json --shape 0=100x4").done().report();
+    assert_eq!(report["devices"][0]["peak_bytes"], 800);
+    assert_eq!(report["unranked"], serde_json::json!(["1"]));
+}
+
+#[test]
+fn the_entry_that_is_placed_is_the_one_that_is_emitted() {
+    let function = |name: &str, op: &str| {
+        format!(
+            "func.func @{name}(%x: tensor<f32>) -> tensor<f32> {{\n%0 = \"tf.{op}\"(%x) : (tensor<f32>) -> tensor<f32>\nreturn %0 : tensor<f32>\n}}\n"
+        )
+    };
+    let folder =
+        Folder::with(&[("m.mlir", &(function("main", "Neg") + &function("other", "Exp")))]);
+    folder.run("place m.mlir --devices CPU:0 --entry other --emit g.pbtxt").done();
+    let graph = std::fs::read_to_string(folder.path("g.pbtxt")).unwrap();
+    assert!(graph.contains("\"Exp\"") && !graph.contains("\"Neg\""), "{graph}");
+}
+
+#[test]
 fn soft_placement_relaxes_what_strict_placement_refuses() {
     let ops = r#"
       %a = "tf.Tanh"(%x) {device = "/gpu:7"} : (!t) -> !t loc("a")

@@ -46,6 +46,9 @@ impl<'a> Exporter<'a> {
     }
 
     fn entry(&self) -> Result<&'a Op> {
+        if let Some(chosen) = self.chosen {
+            return Ok(&self.module[chosen]);
+        }
         let is_entry = |op: &&Op| {
             op.function_type().is_some()
                 && op.attribute(INITIALIZER_TYPE).is_none()
@@ -56,7 +59,7 @@ impl<'a> Exporter<'a> {
         match entries[..] {
             [only] => Ok(only),
             _ => named("serving_default").or_else(|| named("main")).ok_or_else(|| {
-                format!("it has {} entries, and none is `serving_default` or `main`", entries.len())
+                format!("it has {} entries; choose one with --entry", entries.len())
             }),
         }
     }

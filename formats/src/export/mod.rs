@@ -11,7 +11,7 @@ mod nodes;
 use std::collections::VecDeque;
 
 use devplace_diagnostic::Diagnostic;
-use devplace_ir::{Attribute, Module, Op, Type};
+use devplace_ir::{Attribute, Module, Op, OpId, Type};
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
@@ -33,29 +33,35 @@ type Result<T> = std::result::Result<T, String>;
 
 struct Exporter<'a> {
     module: &'a Module,
+    chosen: Option<OpId>,
     symbols: HashMap<&'a str, &'a Op>,
     used: HashSet<&'a str>,
     /// The functions in use that are not yet in the library.
     pending: VecDeque<&'a Op>,
 }
 
-/// Writes the function `main` or `serving_default`, or else the only public one.
+/// Writes the function `entry`. Without one: `main` or `serving_default`, or else the only public one.
 ///
 /// Its arguments become placeholders and its results `Identity` nodes, under their keys in the
 /// signature. If the module has saved variables or initialisers, a session must first run the
 /// node `init`.
 pub fn write_graph_def(
     module: &Module,
+    entry: Option<OpId>,
     encoding: Encoding,
 ) -> std::result::Result<Vec<u8>, Diagnostic> {
     let ops = module.top_level().iter().map(|&op| &module[op]);
     let symbols = ops.filter_map(|op| Some((op.symbol_name()?, op))).collect();
-    let mut exporter =
-        Exporter { module, symbols, used: HashSet::default(), pending: VecDeque::new() };
-    let graph = exporter.graph().map_err(|problem| {
-        Diagnostic::new(format!("cannot write a GraphDef: {problem}"))
-            .help("write it as .mlir instead")
-    })?;
+    let mut exporter = Exporter {
+        module,
+        chosen: entry,
+        symbols,
+        used: HashSet::default(),
+        pending: VecDeque::new(),
+    };
+    let graph = exporter
+        .graph()
+        .map_err(|problem| Diagnostic::new(format!("cannot write a GraphDef: {problem}")))?;
     Ok(match encoding {
         Encoding::Binary => graph.encode_to_vec(),
         Encoding::Text => proto::print(&graph).into_bytes(),

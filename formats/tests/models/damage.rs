@@ -33,7 +33,7 @@ fn refusals(model: &Path, file: &Path) -> usize {
             }
         }
         fs::write(file, copy).unwrap();
-        read(model).and_then(|module| write_graph_def(&module, Encoding::Text)).is_err()
+        read(model).and_then(|module| write_graph_def(&module, None, Encoding::Text)).is_err()
     };
     let count = (0..400).filter(is_refused).count();
     fs::write(file, whole).unwrap();

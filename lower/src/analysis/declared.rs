@@ -9,13 +9,6 @@ pub(super) fn parts(declared: &Type) -> (Option<DType>, Option<Vec<Option<u64>>>
     (declared.dtype(), declared.as_tensor().map_or(Some(vec![]), |tensor| tensor.shape.clone()))
 }
 
-/// The size of a quantised tensor, with 1 for each dynamic size.
-pub(super) fn bytes(declared: &Type) -> Option<u64> {
-    let Type::Quantized(quantized) = declared.element() else { return None };
-    let sizes = parts(declared).1?.into_iter().flatten();
-    Some(sizes.fold(quantized.storage_bits.into(), u64::saturating_mul).div_ceil(8))
-}
-
 pub(super) fn dim(size: u64) -> Dim {
     usize::try_from(size).unwrap_or(usize::MAX).into()
 }

@@ -8,7 +8,7 @@ use devplace_ir::{Module, OpId, Type};
 use devplace_prim::{Dim, Graph, Sizes, Symbol, TensorType};
 use devplace_tensor::{MAX_RANK, shape_text};
 
-use super::{Action, Analysis, Assumptions, InputShape, Lowered, Value, declared};
+use super::{Action, Analysis, Assumptions, InputShape, Lowered, Quantised, Value, declared};
 use crate::context::{Context, Effects, Failure};
 use crate::program::symbols;
 use crate::resource::{Identity, Registry};
@@ -25,6 +25,7 @@ struct Lowerer<'a> {
     registry: Registry,
     obstacles: Vec<Diagnostic>,
     values: Vec<Value>,
+    quantised: HashMap<ValueIndex, Quantised>,
 }
 
 pub(super) fn lower(
@@ -42,6 +43,7 @@ pub(super) fn lower(
         assumed: Assumptions::new(),
         registry: Registry::default(),
         obstacles: vec![],
+        quantised: HashMap::new(),
         values: vec![Value::Unknown; program.values.len()],
     };
     for (port, shape) in program.inputs.iter().zip(shapes) {
@@ -56,7 +58,7 @@ pub(super) fn lower(
             Diagnostic::new(format!("output `{}` has no value that a file can hold", port.name()));
         lowerer.obstacles.push(obstacle.at(&program.span));
     }
-    let Lowerer { graph, sizes, assumed, registry, obstacles, values, .. } = lowerer;
+    let Lowerer { graph, sizes, assumed, registry, obstacles, values, quantised, .. } = lowerer;
     Ok(Analysis {
         program,
         graph,
@@ -65,6 +67,7 @@ pub(super) fn lower(
         resources: registry.resources,
         obstacles,
         values,
+        quantised,
         lowered,
     })
 }
@@ -90,8 +93,10 @@ impl Lowerer<'_> {
                 declared.is_none_or(|n| n == *size as u64)
             };
             if given.len() != shape.len() || !given.iter().zip(&shape).all(fits) {
-                let message = format!("input `{name}` has the shape {}", shape_text(given));
-                return Err(Diagnostic::new(message).label(span, format!("this takes it as {ty}")));
+                let given = shape_text(given);
+                let message =
+                    format!("input `{name}` has the shape {given}, and the model takes {ty}");
+                return Err(Diagnostic::new(message).at(span));
             }
         }
         let value = self.declared_value(port.value, given);
@@ -109,9 +114,13 @@ impl Lowerer<'_> {
     fn declared_value(&mut self, value: ValueIndex, given: Option<&[usize]>) -> Value {
         let (dtype, shape) = declared::parts(&self.program[value].declared);
         let shape = shape.or(given.map(|given| vec![None; given.len()]));
-        let Some((dtype, shape)) = dtype.zip(shape.filter(|shape| shape.len() <= MAX_RANK)) else {
-            return Value::Unknown;
+        let bits = match self.program[value].declared.element() {
+            Type::Quantized(quantized) => Some(quantized.storage_bits),
+            _ => None,
         };
+        let is_sized =
+            |shape: &Vec<_>| shape.len() <= MAX_RANK && (dtype.is_some() || bits.is_some());
+        let Some(shape) = shape.filter(is_sized) else { return Value::Unknown };
         let mut dim = |(axis, size): (usize, Option<u64>)| {
             size.map_or_else(
                 || self.symbol(value, axis, given.map(|given| given[axis])),
@@ -119,6 +128,10 @@ impl Lowerer<'_> {
             )
         };
         let shape = shape.into_iter().enumerate().map(&mut dim).collect();
+        let Some(dtype) = dtype else {
+            self.quantised.extend(bits.map(|bits| (value, Quantised { bits, shape })));
+            return Value::Unknown;
+        };
         Value::Tensor(self.graph.input(TensorType { dtype, shape }))
     }
 
@@ -134,9 +147,12 @@ impl Lowerer<'_> {
     /// A result's dynamic size is most often that of an operand along the same axis: the batch.
     fn guess(&self, value: ValueIndex, axis: usize) -> Option<usize> {
         let (producer, _) = self.program[value].producer?;
-        let operands =
-            self.program[producer].reads().filter_map(|operand| self.values[operand.0].node());
-        let mut sizes = operands.filter_map(|node| self.graph[node].ty.shape.get(axis));
+        let shape = |operand: ValueIndex| match self.values[operand.0].node() {
+            Some(node) => Some(&self.graph[node].ty.shape),
+            None => self.quantised.get(&operand).map(|quantised| &quantised.shape),
+        };
+        let mut sizes =
+            self.program[producer].reads().filter_map(|operand| shape(operand)?.get(axis));
         sizes.find(|size| size.as_static().is_none()).map(|size| size.size(&self.sizes))
     }
 

@@ -3,14 +3,14 @@
 mod declared;
 mod lowerer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::{Index, Range};
 
 use devplace_devices::{Capabilities, Needs};
 use devplace_diagnostic::Diagnostic;
 use devplace_host::HostOp;
 use devplace_ir::Module;
-use devplace_prim::{Graph, Guard, NodeId, Sizes, Symbol, TensorType, Work};
+use devplace_prim::{Dim, Graph, Guard, NodeId, Sizes, Symbol, TensorType, Work};
 use devplace_tensor::Tensor;
 
 use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, Timing, ValueIndex};
@@ -31,7 +31,14 @@ pub struct Analysis {
     /// Why the program can be placed but not run.
     pub obstacles: Vec<Diagnostic>,
     values: Vec<Value>,
+    quantised: HashMap<ValueIndex, Quantised>,
     lowered: Vec<Lowered>,
+}
+
+/// The size of a value that devplace can measure but not compute with.
+struct Quantised {
+    bits: u32,
+    shape: Vec<Dim>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,8 +207,16 @@ impl Analysis {
         match self[value].node() {
             Some(node) if self.is_known(value) => self.bytes(node),
             Some(node) => self.graph[node].ty.bytes(&self.sizes),
-            None => declared::bytes(&self.program[value].declared).unwrap_or(0),
+            None => self.quantised.get(&value).map_or(0, |Quantised { bits, shape }| {
+                (Dim::product(shape) * i64::from(*bits)).size(&self.sizes).div_ceil(8) as u64
+            }),
         }
+    }
+
+    /// Whether it is a tensor of unknown rank, which counts for no bytes.
+    pub fn is_unranked(&self, value: ValueIndex) -> bool {
+        self[value] == Value::Unknown
+            && matches!(declared::parts(&self.program[value].declared), (Some(_), None))
     }
 
     pub fn work(&self, op: OpIndex) -> Work {

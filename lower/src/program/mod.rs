@@ -30,7 +30,8 @@ pub struct ValueIndex(pub usize);
 
 #[derive(Debug, Default)]
 pub struct Program {
-    /// The place of the entry.
+    pub entries: Vec<OpId>,
+    /// The place of the first entry.
     pub span: Option<Span>,
     pub ops: Vec<SourceOp>,
     pub values: Vec<ValueInfo>,
@@ -133,7 +134,7 @@ impl Program {
             _ => flattener.entries(&entries)?,
         }
         flattener.program.span.clone_from(&module[entries[0]].span);
-        Ok(flattener.finish())
+        Ok(Self { entries, ..flattener.finish() })
     }
 
     pub fn op_indices(&self) -> impl Iterator<Item = OpIndex> + use<> {

@@ -25,20 +25,23 @@ fn var_handle(cx: &mut Context) -> Result<Vec<Value>> {
 }
 
 fn with_initial(cx: &mut Context, value: Option<&Attribute>) -> Result<Vec<Value>> {
-    let held = match (
-        value.and_then(Attribute::as_elements),
-        cx.declared.first().map(|ty| ty.element()),
-    ) {
-        (Some(elements), _) => Some(&elements.ty),
-        (None, Some(Type::Resource(subtypes))) => subtypes.first(),
+    let allowed = match cx.declared.first().map(|ty| ty.element()) {
+        Some(Type::Resource(subtypes)) => subtypes.first(),
         _ => None,
     };
+    let has_fixed_shape = allowed.and_then(static_shape).is_some();
+    let held = value.and_then(Attribute::as_elements).map(|elements| &elements.ty).or(allowed);
     let declared =
         held.and_then(|ty| Some(TensorType { dtype: ty.dtype()?, shape: static_shape(ty)? }));
     let initial = cx.constant_of(value).ok();
     Ok(vec![handle(
         cx,
-        ResourceKind::Variable(Variable { declared, initial, ..Variable::default() }),
+        ResourceKind::Variable(Variable {
+            declared,
+            has_fixed_shape,
+            initial,
+            ..Variable::default()
+        }),
     )?])
 }
 
@@ -56,7 +59,7 @@ fn variable<'a>(cx: &'a mut Context) -> Result<&'a mut Variable> {
 
 fn read(cx: &mut Context) -> Result<NodeId> {
     const NO_VALUE: &str =
-        "it reads a variable that no checkpoint restores and nothing has assigned";
+        "its variable is not assigned, and no checkpoint in `variables/` restores it";
     let variable = variable(cx)?;
     if let Some(latest) = variable.assigned.or(variable.at_start) {
         return Ok(latest);
@@ -86,7 +89,8 @@ fn store(cx: &mut Context, value: NodeId) -> Result<Vec<Value>> {
     // The next call is compiled for the type that this one began with.
     if let Some(at_start) = variable(cx)?.at_start {
         cx.require_dtype(value, cx.dtype(at_start))?;
-        if cx.require_same_shape(value, at_start).is_err() {
+        let may_change = !variable(cx)?.has_fixed_shape && cx.shape(value) != cx.shape(at_start);
+        if may_change || cx.require_same_shape(value, at_start).is_err() {
             return unsupported("where it changes the variable's shape");
         }
     }
