@@ -58,11 +58,8 @@ impl<'a> Flattener<'a> {
         let op = &self.module[id];
         let Some((flow, _)) = flow_of(&op.name) else { return Ok(None) };
         let functions = self.functions.bodies(op).unwrap_or_default();
-        let regions: Vec<&Block> = op
-            .regions
-            .iter()
-            .filter_map(|region| Some(&self.module[*region.blocks.first()?]))
-            .collect();
+        let regions: Vec<&Block> =
+            op.regions.iter().filter_map(|region| self.module.only_block(region)).collect();
         if !functions.iter().all(|function| self.can_open(function))
             || op.regions.iter().any(|region| region.blocks.len() > 1)
         {

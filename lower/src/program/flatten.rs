@@ -253,7 +253,7 @@ impl<'a> Flattener<'a> {
 
     pub fn body(&self, op: &Op) -> Result<&'a Block> {
         match &op.regions[..] {
-            [region] if region.blocks.len() == 1 => Ok(&self.module[region.blocks[0]]),
+            [region] if let Some(block) = self.module.only_block(region) => Ok(block),
             _ => {
                 Err(Diagnostic::new(format!("this `{}` does not have exactly one block", op.name))
                     .at(&op.span)

@@ -34,7 +34,7 @@ pub(crate) fn symbols(module: &Module) -> HashMap<&str, OpId> {
 }
 
 pub(super) fn symbol_name(op: &Op) -> &str {
-    op.attribute("sym_name").and_then(Attribute::as_str).unwrap_or_default()
+    op.symbol_name().unwrap_or_default()
 }
 
 pub(super) fn strings(list: Option<&Attribute>) -> impl Iterator<Item = &str> {
