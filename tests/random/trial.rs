@@ -1,0 +1,132 @@
+//! One program under one setup: it gives the oracle's results, or is refused for a true cause.
+
+use std::path::Path;
+
+use devplace::{DType, ErrorKind, Model, Options, Plan, Report, Session, Strategy, Tensor};
+use serde_json::Value;
+
+use crate::array::Array;
+use crate::program::{Call, Program};
+use crate::setup::Setup;
+
+/// Whole numbers are exact, and only a softmax is rounded.
+const TOLERANCE: f64 = 1e-3;
+
+pub struct Trial<'a> {
+    pub program: &'a Program,
+    pub model: &'a Model,
+    pub folder: &'a Path,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    AgreedOnOneDevice,
+    AgreedAcrossDevices,
+    RefusedAsStrict,
+    RefusedForMemory,
+}
+
+impl Trial<'_> {
+    pub fn run(&self, setup: &Setup) -> Outcome {
+        let session = match self.session(setup) {
+            Ok(session) => session,
+            Err(error) => {
+                assert_eq!(error.kind(), ErrorKind::Placement, "{error}");
+                let report = json(error.report().unwrap_or_else(|| panic!("{error}")));
+                return self.justify(setup, &report["errors"]);
+            }
+        };
+        assert_eq!(session.report().warnings(), []);
+        self.check_requests(setup, session.report());
+        for (number, call) in self.program.calls.iter().enumerate() {
+            self.check_call(&session, number, call);
+        }
+        let devices: Vec<String> = session.report().ops().map(|op| op.device).collect();
+        match devices.iter().all(|device| *device == devices[0]) {
+            true => Outcome::AgreedOnOneDevice,
+            false => Outcome::AgreedAcrossDevices,
+        }
+    }
+
+    fn session(&self, setup: &Setup) -> devplace::Result<Session> {
+        let options = setup.options(self.program, self.folder);
+        if !setup.is_compiled {
+            return self.model.session(&options);
+        }
+        let path = self.folder.join("program.plan");
+        self.model.compile(&options)?.save(&path)?;
+        Plan::open(path)?.session(&Options::new())
+    }
+
+    /// Without the cause that a refusal names, the program must run.
+    fn justify(&self, setup: &Setup, errors: &Value) -> Outcome {
+        let mut eased = setup.clone();
+        if errors[0]["kind"] == "out-of-memory" {
+            let limits = eased.devices.iter_mut().filter_map(|device| device.memory.take());
+            assert!(limits.count() > 0, "no memory is limited: {errors:#}");
+            let may_leave = setup.goal.0 == Strategy::Auto && setup.pin.is_none();
+            assert!(!may_leave || self.program.text.contains("device = "), "CPU:0 has room");
+            self.run(&eased);
+            return Outcome::RefusedForMemory;
+        }
+        assert!(setup.is_strict, "soft placement refuses it: {errors:#}");
+        eased.is_strict = false;
+        if setup.goal.0 != Strategy::TensorFlow
+            && let Ok(session) = self.session(&eased)
+        {
+            let report = json(session.report()).to_string();
+            assert!(report.contains("relaxed"), "nothing has to be relaxed: {errors:#}");
+        }
+        self.run(&eased);
+        Outcome::RefusedAsStrict
+    }
+
+    /// TensorFlow's verdict is softened for wgpu, so it promises nothing here.
+    fn check_requests(&self, setup: &Setup, report: &Report) {
+        if !setup.is_strict || setup.goal.0 == Strategy::TensorFlow {
+            return;
+        }
+        for op in report.ops() {
+            let pin = setup.pin.as_ref().filter(|(name, _)| *name == op.name);
+            let own = self.program.ops.iter().find(|(name, _)| *name == op.name);
+            let Some(asked) = pin.map(|pin| pin.1).or(own.and_then(|own| own.1)) else { continue };
+            let asked = asked.to_uppercase().replace('*', &op.device[4..]);
+            assert!(asked.ends_with(&op.device), "{op:?} asks for {asked}");
+        }
+    }
+
+    fn check_call(&self, session: &Session, number: usize, Call { inputs, outputs }: &Call) {
+        let tensor = |x: &Array| Tensor::new(&x.shape, x.elements.clone()).unwrap();
+        let named = inputs.iter().enumerate().map(|(index, x)| (format!("x{index}"), tensor(x)));
+        let named: Vec<_> = named.collect();
+        let results =
+            session.call(&named.iter().map(|(name, x)| (&name[..], x)).collect::<Vec<_>>());
+        let Some(outputs) = outputs else {
+            let error = results.expect_err("its index is out of range");
+            return assert!(error.message().contains("index 1000000 is out of range"), "{error}");
+        };
+        let results = results.unwrap_or_else(|error| panic!("call {number}, {named:?}: {error}"));
+        assert_eq!(results.warnings(), []);
+        for (index, (expected, &dtype)) in
+            outputs.iter().zip(&self.program.output_types).enumerate()
+        {
+            let got = &results[&format!("y{index}")];
+            assert!(
+                got.dtype() == dtype && agree(got, expected),
+                "call {number}, {named:?}: y{index} is {got:?}, expected {expected:?}"
+            );
+        }
+    }
+}
+
+fn agree(got: &Tensor, expected: &Array) -> bool {
+    let got = got.convert(DType::F64).unwrap();
+    let mut pairs = got.as_slice::<f64>().unwrap().iter().zip(&expected.elements);
+    got.shape() == expected.shape && pairs.all(|(got, expected)| (got - expected).abs() < TOLERANCE)
+}
+
+fn json(report: &Report) -> Value {
+    let mut text = Vec::new();
+    report.write_json(&mut text).unwrap();
+    serde_json::from_slice(&text).unwrap()
+}
