@@ -3,9 +3,9 @@
 //! Their results stay well away from zero, so that a relative tolerance suits them.
 
 use devplace_prim::{
-    Binary, Comparison, Dim, Prim, Reduction, ScalarOp, Symbol, Unary, WindowAxis,
+    Binary, Comparison, Dim, OutOfRange, Prim, Reduction, ScalarOp, Symbol, Unary, WindowAxis,
 };
-use devplace_tensor::DType;
+use devplace_tensor::{DType, Tensor};
 
 use crate::Case;
 use crate::layer::Layer;
@@ -13,6 +13,7 @@ use crate::layer::Layer;
 /// Each case, with the kinds of its kernels when its first call is the example.
 pub fn pattern_cases() -> Vec<(Case, Vec<&'static str>)> {
     let mut cases = vec![nchw_block(), padded_pool(), rotation(), two_softmaxes()];
+    cases.extend([updates(false), updates(true)]);
     for dtype in [DType::F32, DType::F16, DType::BF16] {
         cases.extend([softmax(dtype), layer_norm(dtype, 48), layer_norm(dtype, 1500)]);
     }
@@ -21,6 +22,25 @@ pub fn pattern_cases() -> Vec<(Case, Vec<&'static str>)> {
         cases.extend([[8, 8], [20, 35], [64, 64]].map(|head| attention(spelling, head)));
     }
     cases
+}
+
+/// Two updates of one table, of which the second can be in place unless the first is read later.
+fn updates(is_read_later: bool) -> (Case, Vec<&'static str>) {
+    let mut layer = Layer::new(DType::F32);
+    let (table, row) = (layer.input(&[3.into(), symbol(0)], 1.0), layer.input(&[symbol(0)], 1.0));
+    let update = |layer: &mut Layer, table, index: i32| {
+        let index = layer.graph.constant(Tensor::from_vec(&[], vec![index]));
+        let (combine, out_of_range) = (Some(Reduction::Sum), OutOfRange::Drop);
+        layer.add(Prim::Scatter { axis: 0, combine, out_of_range }, &[table, index, row])
+    };
+    let first = update(&mut layer, table, 2);
+    let mut result = update(&mut layer, first, 0);
+    let mut kinds = vec!["copy", "scatter", "scatter"];
+    if is_read_later {
+        result = layer.binary(Binary::Add, result, first);
+        kinds = vec!["copy", "scatter", "copy", "scatter", "elementwise"];
+    }
+    (layer.case(format!("updates, read later: {is_read_later}"), result), kinds)
 }
 
 fn softmax(dtype: DType) -> (Case, Vec<&'static str>) {

@@ -9,7 +9,7 @@ use devplace_tensor::DType;
 
 use crate::attention::Attention;
 use crate::call::Call;
-use crate::cores::{self, ChunkedCore};
+use crate::cores::{self, ChunkedCore, Indexing, Scatter};
 use crate::formula::{Interpreter, TILE};
 use crate::isa::Isa;
 use crate::lane::lane_type;
@@ -47,6 +47,7 @@ enum Body {
     /// With the product that takes over where a sum is not finite.
     Winograd(Box<(Winograd, Product)>),
     Attention(Box<Attention>),
+    Scatter(Scatter),
     Chunked(Chunked),
 }
 
@@ -62,40 +63,8 @@ struct Chunked {
 impl BoundKernel {
     /// The kernel must have elements.
     pub fn new(kernel: &Kernel, binding: &Binding) -> Self {
-        let (output, elements) = (kernel.output, kernel.elements.size(binding.sizes));
-        let (core, formula) = match &kernel.core {
-            Some(core @ (Core::MatMul { .. } | Core::Conv { .. })) => {
-                if let Some(winograd) = Winograd::new(core, &kernel.formula, binding) {
-                    let direct =
-                        Product::new(core, &kernel.formula, &Binding { weights: None, ..*binding });
-                    return Self {
-                        output,
-                        nanos: winograd.nanos(),
-                        body: Body::Winograd((winograd, direct).into()),
-                    };
-                }
-                let product = Product::new(core, &kernel.formula, binding);
-                return Self {
-                    output,
-                    nanos: product.nanos(),
-                    body: Body::Product(product.into()),
-                };
-            }
-            Some(Core::Attention(core)) => {
-                let attention = Box::new(Attention::new(core, binding));
-                return Self { output, nanos: attention.nanos(), body: Body::Attention(attention) };
-            }
-            Some(Core::Rows { rows, length }) => {
-                (None, Interpreter::over_rows(&kernel.formula, rows, length, binding.sizes))
-            }
-            core => (
-                core.as_ref().map(|core| cores::bind(core, elements, binding)),
-                Interpreter::new(&kernel.formula, binding.sizes),
-            ),
-        };
-        let nanos = formula.nanos(elements) + core.as_ref().map_or(0, |(core, _)| core.nanos());
-        let store = Strided::new(&kernel.store, binding.sizes);
-        Self { output, nanos, body: Body::Chunked(Chunked { elements, core, formula, store }) }
+        let body = Body::new(kernel, binding);
+        Self { output: kernel.output, nanos: body.nanos(), body }
     }
 
     pub fn run(&self, call: &Call, output: &mut [u8]) {
@@ -107,6 +76,7 @@ impl BoundKernel {
                 }
             }
             Body::Attention(attention) => attention.run(call, output),
+            Body::Scatter(scatter) => scatter.run(call, output),
             Body::Chunked(kernel) => {
                 let start = kernel.store.address(0) * kernel.formula.result_size();
                 kernel.divide(call, 0..kernel.elements, &mut output[start..]);
@@ -115,7 +85,54 @@ impl BoundKernel {
     }
 }
 
+impl Body {
+    fn new(kernel: &Kernel, binding: &Binding) -> Self {
+        let formula = &kernel.formula;
+        match &kernel.core {
+            Some(core @ (Core::MatMul { .. } | Core::Conv { .. })) => {
+                let Some(winograd) = Winograd::new(core, formula, binding) else {
+                    return Self::Product(Product::new(core, formula, binding).into());
+                };
+                let direct = Product::new(core, formula, &Binding { weights: None, ..*binding });
+                Self::Winograd((winograd, direct).into())
+            }
+            Some(Core::Attention(core)) => Self::Attention(Attention::new(core, binding).into()),
+            &Some(Core::Scatter { ref indexing, updates, combine }) => {
+                let indexing = Indexing::new(indexing, binding.sizes);
+                Self::Scatter(Scatter { indexing, updates, combine })
+            }
+            _ => Self::Chunked(Chunked::new(kernel, binding)),
+        }
+    }
+
+    fn nanos(&self) -> usize {
+        match self {
+            Self::Product(product) => product.nanos(),
+            Self::Winograd(both) => both.0.nanos(),
+            Self::Attention(attention) => attention.nanos(),
+            Self::Scatter(scatter) => scatter.indexing.nanos(),
+            Self::Chunked(Chunked { elements, core, formula, .. }) => {
+                formula.nanos(*elements) + core.as_ref().map_or(0, |(core, _)| core.nanos())
+            }
+        }
+    }
+}
+
 impl Chunked {
+    fn new(kernel: &Kernel, binding: &Binding) -> Self {
+        let (sizes, elements) = (binding.sizes, kernel.elements.size(binding.sizes));
+        let (core, formula) = match &kernel.core {
+            Some(Core::Rows { rows, length }) => {
+                (None, Interpreter::over_rows(&kernel.formula, rows, length, sizes))
+            }
+            core => (
+                core.as_ref().map(|core| cores::bind(core, elements, binding)),
+                Interpreter::new(&kernel.formula, sizes),
+            ),
+        };
+        Self { elements, core, formula, store: Strided::new(&kernel.store, sizes) }
+    }
+
     fn chunk(&self) -> usize {
         let row = self.formula.plain_gather().and_then(|(_, layout)| layout.transposed_row());
         match (&self.core, row) {

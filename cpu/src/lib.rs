@@ -9,6 +9,7 @@ mod formula;
 mod isa;
 mod kernel;
 mod lane;
+mod loan;
 mod memory;
 mod product;
 mod program;

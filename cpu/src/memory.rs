@@ -1,12 +1,12 @@
 //! Where each buffer of a schedule lives, under one set of sizes.
 
 use std::mem;
-use std::sync::Arc;
 
 use devplace_fusion::{Buffer, BufferId, Contents, Schedule};
 use devplace_prim::{Dim, Sizes};
-use devplace_tensor::{Bytes, DType, Scalar, Tensor};
+use devplace_tensor::{DType, Scalar, Tensor};
 
+use crate::loan::Lender;
 use crate::storage::Storage;
 
 #[derive(Default)]
@@ -23,20 +23,12 @@ enum Place {
         slot: usize,
         bytes: usize,
     },
-    /// Shared with the caller. The next call reuses it if the caller has let go, which saves the
-    /// page faults of fresh memory.
     Output {
-        storage: Option<Arc<Storage>>,
+        /// There is none before a call first writes it.
+        storage: Option<Storage>,
         bytes: usize,
+        lender: Lender,
     },
-}
-
-struct Shared(Arc<Storage>);
-
-impl AsRef<[u8]> for Shared {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
 }
 
 impl Memory {
@@ -52,7 +44,7 @@ impl Memory {
             }
             (Contents::Computed, Some(slot)) => Place::Slot { slot, bytes: bytes(buffer) },
             (Contents::Computed, None) => {
-                Place::Output { storage: Some(Arc::default()), bytes: bytes(buffer) }
+                Place::Output { storage: None, bytes: bytes(buffer), lender: Lender::default() }
             }
         };
         let buffers = schedule.buffers.iter().zip(plan.slot_of);
@@ -70,7 +62,9 @@ impl Memory {
             Place::Input(position) => inputs[*position].bytes(),
             Place::Fixed(tensor) => tensor.bytes(),
             Place::Slot { slot, bytes } => &self.slots[*slot][..*bytes],
-            Place::Output { storage, .. } => storage.as_ref().expect("it is not being written"),
+            Place::Output { storage: Some(storage), .. } => storage,
+            // It has no elements, but is read as words all the same.
+            Place::Output { storage: None, .. } => bytemuck::cast_slice::<u64, u8>(&[]),
         }
     }
 
@@ -82,24 +76,32 @@ impl Memory {
                 kernel(self, &mut storage[..bytes]);
                 self.slots[slot] = storage;
             }
-            Place::Output { ref mut storage, bytes } => {
-                let mut storage = storage.take().and_then(Arc::into_inner).unwrap_or_default();
+            Place::Output { ref mut storage, bytes, ref lender } => {
+                let mut storage = storage.take().unwrap_or_else(|| lender.storage());
                 storage.resize(bytes);
                 kernel(self, &mut storage);
-                self.buffers[id.0].1 = Place::Output { storage: Some(storage.into()), bytes };
+                self.set_output(id, storage);
             }
             Place::Input(_) | Place::Fixed(_) => unreachable!("kernels write computed buffers"),
         }
     }
 
-    pub fn output(&self, id: BufferId, shape: &[usize], inputs: &[Tensor]) -> Tensor {
-        match &self.buffers[id.0] {
+    pub fn set_output(&mut self, id: BufferId, new: Storage) {
+        let Place::Output { storage, .. } = &mut self.buffers[id.0].1 else {
+            unreachable!("it is an output")
+        };
+        *storage = Some(new);
+    }
+
+    /// Hands a buffer to the caller, which can be done once in a call.
+    pub fn output(&mut self, id: BufferId, shape: &[usize], inputs: &[Tensor]) -> Tensor {
+        match &mut self.buffers[id.0] {
             (_, Place::Input(position)) => inputs[*position].reshaped(shape),
             (_, Place::Fixed(tensor)) => tensor.reshaped(shape),
-            (dtype, Place::Output { storage: Some(storage), .. }) => {
-                Tensor::from_bytes(*dtype, shape, Bytes::from_owner(Shared(storage.clone())))
+            (dtype, Place::Output { storage, lender, .. }) => {
+                Tensor::from_bytes(*dtype, shape, lender.lend(storage.take().unwrap_or_default()))
             }
-            _ => unreachable!("an output has storage of its own"),
+            (_, Place::Slot { .. }) => unreachable!("an output has storage of its own"),
         }
     }
 }

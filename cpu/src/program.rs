@@ -1,5 +1,6 @@
 //! A compiled subgraph. Its kernels are bound to the sizes of a call until those change.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 use crate::Cpu;
 use crate::call::{Call, Faults};
 use crate::kernel::{Binding, BoundKernel};
+use crate::loan::take_over;
 use crate::memory::Memory;
 use crate::product::Weights;
 
@@ -27,6 +29,10 @@ pub struct Program {
     schedule: Schedule,
     /// For each kernel.
     weights: Vec<Option<Arc<Weights>>>,
+    /// For each kernel: the input that can take the place of its result.
+    handovers: Vec<Option<usize>>,
+    /// For each output: the first that has the same buffer.
+    first_alike: Vec<usize>,
     /// Those that no call is using. There are as many as have ever run at once.
     idle: Mutex<Vec<Workspace>>,
 }
@@ -48,7 +54,12 @@ struct Plan {
 impl Program {
     pub(crate) fn new(cpu: Cpu, schedule: Schedule) -> Self {
         let weights = Weights::of_all(cpu.isa, &schedule);
-        Self { cpu, schedule, weights, idle: Mutex::default() }
+        let mut handovers = vec![None; schedule.kernels.len()];
+        schedule.handovers().iter().for_each(|each| handovers[each.kernel] = Some(each.input));
+        let mut firsts = HashMap::new();
+        let outputs = schedule.outputs.iter().zip(0..);
+        let first_alike = outputs.map(|(x, at)| *firsts.entry(x.buffer).or_insert(at)).collect();
+        Self { cpu, schedule, weights, handovers, first_alike, idle: Mutex::default() }
     }
 
     pub fn kernels(&self) -> &[Kernel] {
@@ -74,13 +85,18 @@ impl Program {
 
     /// `sizes` must be served and pass the graph's guards, and `inputs` must have their types.
     pub fn run(&self, inputs: &[Tensor], sizes: &Sizes) -> Result<Vec<Tensor>, Fault> {
+        self.run_updating(inputs.into(), sizes)
+    }
+
+    /// An input that a program has made, and that nothing else holds, may be updated in place.
+    pub fn run_updating(&self, inputs: Vec<Tensor>, sizes: &Sizes) -> Result<Vec<Tensor>, Fault> {
         self.call(inputs, sizes, &mut [])
     }
 
     /// Also gives the time of each kernel.
     pub fn run_timed(
         &self,
-        inputs: &[Tensor],
+        inputs: Vec<Tensor>,
         sizes: &Sizes,
     ) -> Result<(Vec<Tensor>, Vec<Duration>), Fault> {
         let mut times = vec![Duration::ZERO; self.kernel_count()];
@@ -89,7 +105,7 @@ impl Program {
 
     fn call(
         &self,
-        inputs: &[Tensor],
+        mut inputs: Vec<Tensor>,
         sizes: &Sizes,
         times: &mut [Duration],
     ) -> Result<Vec<Tensor>, Fault> {
@@ -99,10 +115,16 @@ impl Program {
         let (isa, faults) = (self.cpu.isa, Faults::default());
         let mut run_kernels = || {
             for (position, kernel) in &plan.kernels {
+                let spare = self.handovers[*position].and_then(|at| take_over(&mut inputs[at]));
+                if let Some(storage) = spare {
+                    memory.set_output(kernel.output, storage);
+                    continue;
+                }
+                let (inputs, faults) = (&inputs[..], &faults);
                 let threaded = plan.threaded && kernel.nanos >= THREADED_KERNEL_NANOS;
                 let clock = times.get_mut(*position).map(|time| (time, Instant::now()));
                 memory.write(kernel.output, |memory, output| {
-                    kernel.run(&Call { isa, memory, inputs, faults: &faults, threaded }, output);
+                    kernel.run(&Call { isa, memory, inputs, faults, threaded }, output);
                 });
                 if let Some((time, start)) = clock {
                     *time = start.elapsed();
@@ -114,11 +136,20 @@ impl Program {
         } else {
             run_kernels()
         }
-        let outputs = self.schedule.outputs.iter().zip(&plan.output_shapes);
-        let outputs =
-            outputs.map(|(output, shape)| memory.output(output.buffer, shape, inputs)).collect();
+        let outputs = self.outputs(&mut memory, &plan, &inputs);
         self.idle().push(Workspace { memory, plan: Some(plan) });
         faults.into_result().map(|()| outputs)
+    }
+
+    fn outputs(&self, memory: &mut Memory, plan: &Plan, inputs: &[Tensor]) -> Vec<Tensor> {
+        let mut outputs = Vec::<Tensor>::with_capacity(plan.output_shapes.len());
+        for (position, shape) in plan.output_shapes.iter().enumerate() {
+            outputs.push(match outputs.get(self.first_alike[position]) {
+                Some(earlier) => earlier.reshaped(shape),
+                None => memory.output(self.schedule.outputs[position].buffer, shape, inputs),
+            });
+        }
+        outputs
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Workspace>> {

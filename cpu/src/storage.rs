@@ -103,6 +103,12 @@ impl Scratch {
         Self::new(count * size_of::<T>())
     }
 
+    pub fn copy_of(bytes: &[u8]) -> Self {
+        let mut copy = Self::new(bytes.len());
+        copy.copy_from_slice(bytes);
+        copy
+    }
+
     pub fn resize(&mut self, len: usize) {
         self.0.resize(len);
     }

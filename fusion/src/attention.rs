@@ -160,11 +160,7 @@ impl Found {
         // The heads are nearly always transposed next, which the stores can do.
         let transposing = wiring.only_reader(product.output).and_then(|position| {
             let copy = &schedule.kernels[position];
-            let (None, [Step { kind: StepKind::Load(_, layout), .. }]) =
-                (&copy.core, &copy.formula.0[..])
-            else {
-                return None;
-            };
+            let (_, layout) = copy.copied()?;
             let is_whole = copy.store.is_identity() && copy.elements == product.elements;
             let store =
                 layout.inverse().filter(|_| is_whole && wiring.writer(copy.output).is_some())?;

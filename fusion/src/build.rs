@@ -91,8 +91,9 @@ impl Builder<'_> {
             Prim::Sizes(dims) => self.buffer(&node.ty, Contents::Sizes(dims.clone())),
             &Prim::Concat { axis } => self.concatenate(id, axis),
             Prim::Pad(axes) => self.pad(id, axes),
+            Prim::Scatter { .. } => self.scatter(id),
             // A GPU takes several dispatches over these, so they share their kernel with nothing.
-            Prim::Scatter { .. } | Prim::Argsort | Prim::Scan { .. } => {
+            Prim::Argsort | Prim::Scan { .. } => {
                 let (core, result) =
                     (self.core(id), Step { kind: StepKind::Core, dtype: node.ty.dtype });
                 self.kernel(id, Some(core), Formula(vec![result]))
@@ -220,6 +221,16 @@ impl Builder<'_> {
             *stride = &*stride * (Dim::from(axis.interior) + 1);
         }
         self.copy(id, x, output, Layout::new(offset, &self.graph[x].ty.shape, &strides));
+        output
+    }
+
+    fn scatter(&mut self, id: NodeId) -> BufferId {
+        let (node, core) = (&self.graph[id], self.core(id));
+        let output = self.buffer(&node.ty, Contents::Computed);
+        self.copy(id, node.operands[0], output, Layout::contiguous(node.ty.elements()));
+        let copy = self.schedule.kernels.last().expect("one was just added");
+        let formula = Formula(vec![Step { kind: StepKind::Core, dtype: node.ty.dtype }]);
+        self.schedule.kernels.push(Kernel { core: Some(core), formula, ..copy.clone() });
         output
     }
 

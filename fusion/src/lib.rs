@@ -3,11 +3,13 @@
 //! Fusion is decided once, on symbolic sizes: a new batch size changes numbers in a [`Schedule`],
 //! never its structure.
 
+mod access;
 mod assumed;
 mod attention;
 mod build;
 mod formula;
 mod groups;
+mod in_place;
 mod layout;
 mod memory;
 mod parts;
@@ -24,6 +26,7 @@ use assumed::Assuming;
 pub use attention::{MAX_HEAD, MAX_KEYS};
 pub use formula::{Formula, Step, StepKind};
 pub use groups::inlined;
+pub use in_place::Handover;
 pub use layout::{Axis, Layout};
 pub use memory::MemoryPlan;
 pub use rows::MAX_ROW;
@@ -47,6 +50,7 @@ pub fn schedule(
     rows::merge(&mut schedule, max_reads, &mut assuming);
     attention::merge(&mut schedule, max_reads, &mut assuming);
     parts::merge(&mut schedule);
+    in_place::merge(&mut schedule);
     schedule.drop_unused_buffers();
     Schedule { assumed: assuming.assumed, ..schedule }
 }

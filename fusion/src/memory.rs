@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use devplace_tensor::Tensor;
+
+use crate::wiring::Wiring;
 use crate::{Buffer, BufferId, Contents, Schedule};
 
 /// A kernel's output never shares a slot with anything that it reads.
@@ -32,6 +35,22 @@ impl Schedule {
             }
         }
         plan
+    }
+
+    /// Empties the results of merged kernels, and the constants that became literals or were laid
+    /// out anew, so that none is allocated or uploaded.
+    pub(crate) fn drop_unused_buffers(&mut self) {
+        let wiring = Wiring::of(self);
+        for (index, buffer) in self.buffers.iter_mut().enumerate() {
+            let is_unread = wiring.readers(BufferId(index)) == Some(&[]);
+            let is_unwritten = matches!(buffer.contents, Contents::Computed)
+                && wiring.first_writer(BufferId(index)).is_none();
+            assert!(is_unread || !is_unwritten, "a merge has removed a kernel that is needed");
+            if is_unwritten || (is_unread && matches!(buffer.contents, Contents::Constant(_))) {
+                buffer.contents = Contents::Constant(Tensor::from_scalars(buffer.dtype, &[0], []));
+                buffer.elements = 0.into();
+            }
+        }
     }
 }
 

@@ -1,17 +1,17 @@
-//! Lets an element-wise kernel write its part of a concatenation or a padding in place.
+//! Lets an element-wise kernel write its part of a concatenation or a padding, or a scatter's table,
+//! where that is wanted.
 
 use crate::wiring::{Replacements, Wiring};
-use crate::{Kernel, Schedule, Step, StepKind};
+use crate::{Kernel, Schedule};
 
 pub(crate) fn merge(schedule: &mut Schedule) {
     let (wiring, mut replacements) = (Wiring::of(schedule), Replacements::new());
     for (position, copy) in schedule.kernels.iter().enumerate() {
-        if let (None, [Step { kind: StepKind::Load(part, layout), .. }]) =
-            (&copy.core, &copy.formula.0[..])
+        if let Some((part, layout)) = copy.copied()
             && let Some(writer) =
-                wiring.writer(*part).filter(|writer| !replacements.contains_key(writer))
+                wiring.writer(part).filter(|writer| !replacements.contains_key(writer))
             && let maker @ Kernel { core: None, .. } = &schedule.kernels[writer]
-            && wiring.only_reader(*part).is_some()
+            && wiring.only_reader(part).is_some()
             && layout.is_identity()
             && maker.store.is_identity()
             && maker.elements == copy.elements

@@ -5,8 +5,8 @@ use devplace_tensor::{DType, Tensor};
 
 use crate::{Assumed, Formula, Layout, Unfused};
 
-/// Kernels in an order to run in. No kernel reads the buffer that it writes, and no buffer holds
-/// strings. Under sizes that pass the graph's guards, every access is in bounds.
+/// Kernels in an order to run in. No kernel but a scatter reads the buffer that it writes, and no
+/// buffer holds strings. Under sizes that pass the graph's guards, every access is in bounds.
 #[derive(Clone, Debug, Default)]
 pub struct Schedule {
     /// Indexed by [`BufferId`].
@@ -34,7 +34,7 @@ pub enum Contents {
     Constant(Tensor),
     /// Integers that follow from the sizes of the call.
     Sizes(Vec<Dim>),
-    /// Written by one kernel, or by several in a row.
+    /// Written by one kernel, or by several: those of its parts, and the scatters that update it.
     Computed,
 }
 
@@ -82,8 +82,9 @@ pub enum Core {
     /// Removes the middle axis of `[outer, length, inner]`, whose elements `input` computes.
     Reduce { reduction: Reduction, input: Formula, outer: Dim, length: Dim, inner: Dim },
     /// Gives `[outer, count, inner]`.
-    Take(Indexing),
-    /// As `Prim::Scatter`, with the updates `[outer, count, inner]`. No formula follows it.
+    Take { table: BufferId, indexing: Indexing },
+    /// Applies the updates `[outer, count, inner]` to the kernel's output, which holds the table
+    /// already. No formula follows it.
     Scatter { indexing: Indexing, updates: BufferId, combine: Option<Reduction> },
     /// As `Prim::Argsort`, for rows of `length`. It gives `i32`, and no formula follows it.
     Argsort { keys: BufferId, length: Dim },
@@ -125,7 +126,6 @@ pub struct Attention {
 /// A table `[outer, length, inner]`, and `count` indices along its middle axis.
 #[derive(Clone, Debug)]
 pub struct Indexing {
-    pub table: BufferId,
     pub indices: BufferId,
     pub outer: Dim,
     pub length: Dim,
@@ -152,14 +152,6 @@ impl Matrices {
     }
 }
 
-impl Attention {
-    pub(crate) fn reads(&self) -> Vec<BufferId> {
-        let matrices = [&self.query, &self.key, &self.value].map(|matrices| matrices.buffer);
-        let formulas = [&self.scores].into_iter().chain(&self.factor);
-        distinct(matrices.into_iter().chain(formulas.flat_map(loaded)))
-    }
-}
-
 impl Kernel {
     /// What it does, in a word for a profile.
     pub fn kind(&self) -> &'static str {
@@ -171,7 +163,7 @@ impl Kernel {
             Some(Core::Conv { .. }) => "convolution",
             Some(Core::Pool { .. }) => "pooling",
             Some(Core::Reduce { .. }) => "reduction",
-            Some(Core::Take(_)) => "gather",
+            Some(Core::Take { .. }) => "gather",
             Some(Core::Scatter { .. }) => "scatter",
             Some(Core::Argsort { .. }) => "sort",
             Some(Core::Scan { .. }) => "scan",
@@ -179,36 +171,4 @@ impl Kernel {
             Some(Core::Attention(_)) => "attention",
         }
     }
-
-    /// The buffers that it reads, each once, in the order of first use.
-    pub fn reads(&self) -> Vec<BufferId> {
-        let by_core = match &self.core {
-            None | Some(Core::Rows { .. }) => vec![],
-            Some(Core::Attention(attention)) => attention.reads(),
-            Some(Core::MatMul { lhs, rhs, .. }) => vec![lhs.buffer, rhs.buffer],
-            Some(Core::Conv { input, filter, .. }) => vec![*input, *filter],
-            Some(Core::Pool { input, .. } | Core::Scan { input, .. }) => vec![*input],
-            Some(Core::Reduce { input, .. }) => loaded(input).collect(),
-            Some(Core::Take(indexing)) => vec![indexing.table, indexing.indices],
-            Some(Core::Scatter { indexing, updates, .. }) => {
-                vec![indexing.table, indexing.indices, *updates]
-            }
-            Some(Core::Argsort { keys, .. }) => vec![*keys],
-        };
-        distinct(by_core.into_iter().chain(loaded(&self.formula)))
-    }
-}
-
-fn loaded(formula: &Formula) -> impl Iterator<Item = BufferId> {
-    formula.loads().map(|(buffer, _)| buffer)
-}
-
-fn distinct(buffers: impl Iterator<Item = BufferId>) -> Vec<BufferId> {
-    let mut distinct = Vec::new();
-    for buffer in buffers {
-        if !distinct.contains(&buffer) {
-            distinct.push(buffer);
-        }
-    }
-    distinct
 }

@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use devplace_tensor::Tensor;
-
-use crate::{BufferId, Contents, Kernel, Schedule};
+use crate::{BufferId, Kernel, Schedule};
 
 /// By position in a schedule: the kernels that take the place of the one there.
 pub(crate) type Replacements = HashMap<usize, Vec<Kernel>>;
@@ -33,9 +31,17 @@ impl Wiring {
         if let [only] = self.writers[buffer.0][..] { Some(only) } else { None }
     }
 
+    pub fn first_writer(&self, buffer: BufferId) -> Option<usize> {
+        self.writers[buffer.0].first().copied()
+    }
+
+    pub fn is_output(&self, buffer: BufferId) -> bool {
+        self.is_output[buffer.0]
+    }
+
     /// The kernels that read a buffer, unless the caller does too.
     pub fn readers(&self, buffer: BufferId) -> Option<&[usize]> {
-        (!self.is_output[buffer.0]).then(|| &self.readers[buffer.0][..])
+        (!self.is_output(buffer)).then(|| &self.readers[buffer.0][..])
     }
 
     pub fn only_reader(&self, buffer: BufferId) -> Option<usize> {
@@ -49,21 +55,5 @@ impl Schedule {
         self.kernels = kernels
             .flat_map(|(at, kernel)| replacements.remove(&at).unwrap_or_else(|| vec![kernel]))
             .collect();
-    }
-
-    /// Empties the results of merged kernels, and the constants that became literals or were laid
-    /// out anew, so that none is allocated or uploaded.
-    pub(crate) fn drop_unused_buffers(&mut self) {
-        let wiring = Wiring::of(self);
-        for (index, buffer) in self.buffers.iter_mut().enumerate() {
-            let is_unread = wiring.readers(BufferId(index)) == Some(&[]);
-            let is_unwritten =
-                matches!(buffer.contents, Contents::Computed) && wiring.writers[index].is_empty();
-            assert!(is_unread || !is_unwritten, "a merge has removed a kernel that is needed");
-            if is_unwritten || (is_unread && matches!(buffer.contents, Contents::Constant(_))) {
-                buffer.contents = Contents::Constant(Tensor::from_scalars(buffer.dtype, &[0], []));
-                buffer.elements = 0.into();
-            }
-        }
     }
 }

@@ -44,7 +44,7 @@ fn best_time(gpu: &Gpu, prim: Prim, shapes: &[&[usize]]) -> Result<Duration, Gpu
     let inputs = tensors.iter().map(|tensor| gpu.upload(tensor)).collect::<Result<Vec<_>, _>>()?;
     let mut best = Duration::MAX;
     for _ in 0..6 {
-        let (_, times) = program.run_timed(&inputs, &Sizes::default())?;
+        let (_, times) = program.run_timed(&inputs, &[], &Sizes::default())?;
         best = best.min(times.iter().sum());
     }
     Ok(best)

@@ -69,7 +69,7 @@ pub(crate) enum Grid {
 pub(crate) enum Stages {
     /// Each reads the result of the one before, and makes its runs `radix` times as long.
     Rounds { length: Dim, radix: usize },
-    /// A copy of the table, and then batches of updates in place.
+    /// Batches of updates in place.
     Updates { columns: Dim, count: Dim },
 }
 
@@ -142,8 +142,7 @@ impl Stages {
                     let length = count.min(chunk + MAX_UPDATES);
                     Launch { chunk, length, lanes, ..Launch::map(columns * lanes) }
                 };
-                let batches = (0..count).step_by(MAX_UPDATES).map(batch);
-                [Launch::map(elements)].into_iter().chain(batches).collect()
+                (0..count).step_by(MAX_UPDATES).map(batch).collect()
             }
         }
     }

@@ -8,7 +8,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
-use devplace_fusion::{Buffer, BufferId, Contents, Kernel};
+use devplace_fusion::{Buffer, BufferId, Contents, Handover, Kernel};
 use devplace_prim::Sizes;
 use devplace_tensor::{Scalar, Tensor};
 use wgpu::{BindingResource, BufferUsages};
@@ -31,6 +31,8 @@ pub(crate) struct Plan {
     pub faults: wgpu::Buffer,
     /// By kernel.
     dispatches: Vec<Vec<Dispatch>>,
+    /// Those of the last run. Their kernels are left out.
+    handovers: Vec<Handover>,
     /// By buffer.
     homes: Vec<Home>,
     parameters: wgpu::Buffer,
@@ -181,15 +183,26 @@ impl Plan {
             parameters,
             partials: gpu.buffer(draft.partial_bytes, STORAGE),
             dispatches,
+            handovers: vec![],
         })
     }
 
     pub fn dispatch_count(&self) -> usize {
-        self.dispatches.iter().map(Vec::len).sum()
+        self.kernels().map(<[_]>::len).sum()
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = &[Dispatch]> {
+        let runs = |kernel| self.handovers.binary_search_by_key(&kernel, |x| x.kernel).is_err();
+        self.dispatches.iter().zip(0..).map(move |(all, at)| if runs(at) { &all[..] } else { &[] })
     }
 
     /// Readies the dispatches for a run, and gives its memory by buffer.
-    pub fn bind(&mut self, code: &Code, inputs: &[DeviceTensor]) -> Vec<Arc<Lease>> {
+    pub fn bind(
+        &mut self,
+        code: &Code,
+        inputs: &[DeviceTensor],
+        handovers: Vec<Handover>,
+    ) -> Vec<Arc<Lease>> {
         let resolve = |home: &mut Home| match home {
             Home::Input(position) => inputs[*position].buffer.clone(),
             Home::Fixed(buffer) => buffer.clone(),
@@ -200,8 +213,12 @@ impl Plan {
                 buffer.clone()
             }
         };
-        let buffers: Vec<_> = self.homes.iter_mut().map(resolve).collect();
-        for dispatch in self.dispatches.iter_mut().flatten() {
+        let mut buffers: Vec<_> = self.homes.iter_mut().map(resolve).collect();
+        for Handover { kernel, input } in &handovers {
+            buffers[code.schedule.kernels[*kernel].output.0] = inputs[*input].buffer.clone();
+        }
+        let runs = |(_, kernel): &(_, usize)| !handovers.iter().any(|x| x.kernel == *kernel);
+        for dispatch in self.dispatches.iter_mut().zip(0..).filter(runs).flat_map(|(all, _)| all) {
             let storage = dispatch.storage.iter().map(|source| match *source {
                 Source::Buffer(BufferId(index)) => &**buffers[index],
                 Source::Partials => &self.partials,
@@ -209,24 +226,25 @@ impl Plan {
             let storage: Vec<_> = storage.chain(dispatch.faults.then_some(&self.faults)).collect();
             dispatch.bind(&code.gpu, &self.parameters, &storage);
         }
+        self.handovers = handovers;
         buffers
     }
 
     pub fn commands(&self, gpu: &Gpu) -> wgpu::CommandEncoder {
         let mut encoder = gpu.encoder();
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        self.dispatches.iter().flatten().for_each(|dispatch| dispatch.record(&mut pass));
+        self.kernels().flatten().for_each(|dispatch| dispatch.record(&mut pass));
         drop(pass);
         encoder
     }
 
     /// Runs the kernels one at a time, and gives the time of each.
     pub fn time(&self, gpu: &Gpu) -> Result<Vec<Duration>> {
-        let time = |dispatches: &Vec<Dispatch>| match dispatches.is_empty() {
+        let time = |dispatches: &[Dispatch]| match dispatches.is_empty() {
             true => Ok(Duration::ZERO),
             false => gpu.time(|pass| dispatches.iter().for_each(|dispatch| dispatch.record(pass))),
         };
-        self.dispatches.iter().map(time).collect()
+        self.kernels().map(time).collect()
     }
 }
 

@@ -1,10 +1,10 @@
 //! A compiled subgraph: its pipelines and weights, which no size changes, and how it is run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use devplace_fusion::{Buffer, BufferId, Contents, Core, Kernel, Schedule};
+use devplace_fusion::{Buffer, BufferId, Contents, Core, Handover, Kernel, Output, Schedule};
 use devplace_prim::{Graph, Sizes, Subgraph};
 use devplace_tensor::{DType, element_count};
 
@@ -12,6 +12,7 @@ use crate::device::device_error;
 use crate::faults::{Site, first_fault, record_bytes};
 use crate::kernels::{Shaders, shaders};
 use crate::plan::Plan;
+use crate::pool::Lease;
 use crate::shader::{Context, OWN_BUFFERS};
 use crate::transfer::{Weight, device_bytes, ensure_held};
 use crate::tuning::{Choice, Typical};
@@ -37,6 +38,7 @@ pub(crate) struct Code {
     /// By buffer.
     pub weights: Vec<Option<Arc<Weight>>>,
     pub sites: Vec<Site>,
+    handovers: Vec<Handover>,
 }
 
 impl Gpu {
@@ -91,7 +93,9 @@ impl Gpu {
         };
         let weights = schedule.buffers.iter().enumerate().map(weight).collect::<Result<_>>()?;
         let Context { gpu, sites, .. } = context;
-        Ok(Program { code: Code { gpu, schedule, shaders, weights, sites }, plan: None })
+        // After a fault the kernels run again, and must find the same inputs.
+        let handovers = if sites.is_empty() { schedule.handovers() } else { vec![] };
+        Ok(Program { code: Code { gpu, schedule, shaders, weights, sites, handovers }, plan: None })
     }
 }
 
@@ -119,17 +123,33 @@ impl Program {
     /// Submits the kernels, and waits for them only if they can fault. `sizes` must pass the
     /// graph's guards.
     pub fn run(&mut self, inputs: &[DeviceTensor], sizes: &Sizes) -> Result<Vec<DeviceTensor>> {
-        self.call(inputs, sizes, |gpu, plan| Ok(plan.commands(gpu)))
+        self.run_updating(inputs, &[], sizes)
+    }
+
+    /// The positions of the inputs that it could update in place, where it otherwise copies them.
+    pub fn updatable(&self) -> impl Iterator<Item = usize> {
+        self.code.handovers.iter().map(|handover| handover.input)
+    }
+
+    /// The inputs at the `spare` positions may be changed, even by a run that fails.
+    pub fn run_updating(
+        &mut self,
+        inputs: &[DeviceTensor],
+        spare: &[usize],
+        sizes: &Sizes,
+    ) -> Result<Vec<DeviceTensor>> {
+        self.call(inputs, spare, sizes, |gpu, plan| Ok(plan.commands(gpu)))
     }
 
     /// Also gives the time of each kernel, and waits for each.
     pub fn run_timed(
         &mut self,
         inputs: &[DeviceTensor],
+        spare: &[usize],
         sizes: &Sizes,
     ) -> Result<(Vec<DeviceTensor>, Vec<Duration>)> {
         let mut times = Vec::new();
-        let outputs = self.call(inputs, sizes, |gpu, plan| {
+        let outputs = self.call(inputs, spare, sizes, |gpu, plan| {
             times = plan.time(gpu)?;
             Ok(gpu.encoder())
         })?;
@@ -154,6 +174,7 @@ impl Program {
     fn call(
         &mut self,
         inputs: &[DeviceTensor],
+        spare: &[usize],
         sizes: &Sizes,
         start: impl FnOnce(&Gpu, &Plan) -> Result<wgpu::CommandEncoder>,
     ) -> Result<Vec<DeviceTensor>> {
@@ -163,13 +184,9 @@ impl Program {
         let kept = self.plan.take().filter(|plan| plan.sizes == *sizes);
         let (plan, outputs) = code.gpu.checked(|| {
             let mut plan = kept.map_or_else(|| Plan::new(code, sizes), Ok)?;
-            let buffers = plan.bind(code, inputs);
-            let outputs = code.schedule.outputs.iter().map(|output| {
-                let (dtype, shape) =
-                    (code.schedule.buffers[output.buffer.0].dtype, sizes.shape(&output.shape));
-                DeviceTensor::new(&code.gpu, dtype, &shape, buffers[output.buffer.0].clone())
-            });
-            let mut outputs: Vec<_> = outputs.collect();
+            let handovers = code.handovers.iter().filter(|each| spare.contains(&each.input));
+            let buffers = plan.bind(code, inputs, handovers.copied().collect());
+            let mut outputs = code.outputs(&buffers, inputs, sizes);
             code.execute(&plan, start(&code.gpu, &plan)?, &mut outputs)?;
             Ok((plan, outputs))
         })?;
@@ -200,6 +217,28 @@ impl Code {
             }
         }
         Ok(())
+    }
+
+    fn outputs(
+        &self,
+        buffers: &[Arc<Lease>],
+        inputs: &[DeviceTensor],
+        sizes: &Sizes,
+    ) -> Vec<DeviceTensor> {
+        let mut clones = HashMap::new();
+        let tensor = |&Output { buffer, ref shape }: &Output| {
+            let (Buffer { dtype, contents, .. }, shape) =
+                (&self.schedule.buffers[buffer.0], sizes.shape(shape));
+            let mut tensor =
+                DeviceTensor::new(&self.gpu, *dtype, &shape, buffers[buffer.0].clone());
+            tensor.clones = match *contents {
+                Contents::Computed => Some(Arc::clone(clones.entry(buffer).or_default())),
+                Contents::Input(position) => inputs[position].clones.clone(),
+                Contents::Constant(_) | Contents::Sizes(_) => None,
+            };
+            tensor
+        };
+        self.schedule.outputs.iter().map(tensor).collect()
     }
 
     fn execute(

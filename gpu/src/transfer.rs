@@ -18,7 +18,8 @@ use crate::{Gpu, Result};
 /// Elements that are widened and staged at a time.
 const CHUNK: usize = 2 << 20;
 
-/// Never changes, and stays valid for as long as it is held. Clones share their memory.
+/// Stays valid for as long as it is held, and never changes unless it is given to a run as spare.
+/// Clones share their memory.
 #[derive(Clone)]
 pub struct DeviceTensor {
     dtype: DType,
@@ -27,12 +28,20 @@ pub struct DeviceTensor {
     pub(crate) buffer: Arc<Lease>,
     /// Its elements, if they have come back already.
     pub(crate) fetched: Option<Tensor>,
+    /// Counts the tensors that have its memory, if it is a kernel's result.
+    pub(crate) clones: Option<Arc<()>>,
     owner: Weak<Shared>,
 }
 
 impl DeviceTensor {
     pub(crate) fn new(gpu: &Gpu, dtype: DType, shape: &[usize], buffer: Arc<Lease>) -> Self {
-        Self { dtype, shape: shape.into(), buffer, fetched: None, owner: Arc::downgrade(&gpu.0) }
+        let owner = Arc::downgrade(&gpu.0);
+        Self { dtype, shape: shape.into(), buffer, fetched: None, clones: None, owner }
+    }
+
+    /// Whether nothing else would see a change to its elements.
+    pub fn is_unshared(&self) -> bool {
+        self.clones.as_ref().is_some_and(|clones| Arc::strong_count(clones) == 1)
     }
 
     pub fn dtype(&self) -> DType {

@@ -135,7 +135,7 @@ impl<'a> Probe<'a> {
         let mut trials = self.trusted(variants)?;
         for _ in 0..ROUNDS {
             for trial in &mut trials {
-                let (_, times) = trial.program.run_timed(&self.inputs, &Sizes::default())?;
+                let (_, times) = trial.program.run_timed(&self.inputs, &[], &Sizes::default())?;
                 trial.best = trial.best.min(times.iter().sum());
             }
             trials.sort_by_key(|trial| trial.best);

@@ -6,15 +6,16 @@
 use std::panic::resume_unwind;
 use std::thread;
 
+use devplace_diagnostic::Diagnostic;
 use devplace_gpu::{DeviceTensor, GpuError};
-use devplace_prim::Sizes;
+use devplace_prim::{NodeId, Sizes};
 
 use crate::call::Call;
 use crate::failure::Result;
 use crate::segment::{Segment, Shaders};
 use crate::steps::{Step, Work};
 use crate::store::Copies;
-use crate::{Event, lock};
+use crate::{Event, FailureKind, lock};
 
 /// Bounds the threads of one call, and how deep they nest.
 const MOST_STEPS_MEANWHILE: usize = 16;
@@ -28,6 +29,7 @@ impl Call<'_, '_> {
         &mut self,
         segment: &Segment,
         sizes: &Sizes,
+        released: &[NodeId],
         later: &mut &[Step],
     ) -> Result<Option<String>> {
         let seat = segment.seat;
@@ -37,9 +39,11 @@ impl Call<'_, '_> {
         if let Some(why) = self.ledger.broken.get(&seat.device) {
             return Ok(Some(why.clone()));
         }
-        let outputs = match segment.on_gpu(gpu, self.graph, sizes) {
+        let shaders = segment.on_gpu(gpu, self.graph, sizes);
+        let spare = shaders.as_ref().map_or(vec![], |x| self.spare(segment, x, released));
+        let outputs = match shaders {
             Ok(shaders) => match self.upload(gpu, seat, &segment.subgraph.inputs)? {
-                Ok(inputs) => self.submit(segment, shaders, &inputs, sizes, later)?,
+                Ok(inputs) => self.submit(segment, shaders, (&inputs, &spare), sizes, later)?,
                 Err(error) => Err(error),
             },
             Err(error) => Err(error),
@@ -52,15 +56,34 @@ impl Call<'_, '_> {
             }
             Err(GpuError::Fault(fault)) => Err(self.fault(fault)),
             Err(error @ GpuError::TooLarge { .. }) => Ok(Some(error.to_string())),
-            Err(error) => Ok(Some(self.ledger.give_up(self.engines.topology, seat, &error))),
+            Err(error) => match self.ledger.give_up(self.engines.topology, seat, &error) {
+                why if spare.is_empty() => Ok(Some(why)),
+                // The spare inputs may be half updated, so they are as good as lost.
+                why => Err(FailureKind::Device.with(Diagnostic::new(why))),
+            },
         }
+    }
+
+    /// The positions of the inputs that the shaders may update, since nothing will read them again.
+    fn spare(&self, segment: &Segment, shaders: &Shaders, released: &[NodeId]) -> Vec<usize> {
+        let is_spare = |position: &usize| {
+            let node = segment.subgraph.inputs[*position];
+            let tensor = self.store.on(segment.seat.device, node);
+            released.contains(&node) && tensor.is_some_and(DeviceTensor::is_unshared)
+        };
+        shaders
+            .updatable
+            .iter()
+            .copied()
+            .filter(|at| !self.engines.compares && is_spare(at))
+            .collect()
     }
 
     fn submit(
         &mut self,
         segment: &Segment,
-        Shaders { program, can_fault }: &Shaders,
-        inputs: &[DeviceTensor],
+        Shaders { program, can_fault, .. }: &Shaders,
+        (inputs, spare): (&[DeviceTensor], &[usize]),
         sizes: &Sizes,
         later: &mut &[Step],
     ) -> Result<Outputs> {
@@ -68,8 +91,8 @@ impl Call<'_, '_> {
         let run = || {
             let mut program = lock(program);
             let (outputs, times) = match is_profiled {
-                true => program.run_timed(inputs, sizes)?,
-                false => (program.run(inputs, sizes)?, vec![]),
+                true => program.run_timed(inputs, spare, sizes)?,
+                false => (program.run_updating(inputs, spare, sizes)?, vec![]),
             };
             Ok((outputs, times, program.dispatch_count()))
         };

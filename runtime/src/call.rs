@@ -70,7 +70,7 @@ impl<'a, 'w> Call<'a, 'w> {
             self.ledger.budget.check_time()?;
             match work {
                 Work::Check(stretch) => self.analysis.check_stretch(stretch, &self.store.sizes)?,
-                Work::Kernels(segment) => self.kernels(segment, &mut steps)?,
+                Work::Kernels(segment) => self.kernels(segment, released, &mut steps)?,
                 Work::Host(work) => self.host(work, released)?,
                 Work::Deferred(deferred) => deferred.run(self)?,
                 Work::Bind(pairs) => {

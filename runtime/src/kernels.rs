@@ -5,7 +5,7 @@ use std::time::Duration;
 use devplace_cpu::Program;
 use devplace_devices::DeviceId;
 use devplace_fusion::Kernel;
-use devplace_prim::{Sizes, evaluate};
+use devplace_prim::{NodeId, Sizes, evaluate};
 use devplace_tensor::Tensor;
 
 use crate::call::Call;
@@ -18,10 +18,15 @@ use crate::{Event, Timed, compare, lock};
 
 impl Call<'_, '_> {
     /// It may run the first `later` steps too, and then takes them off.
-    pub fn kernels(&mut self, segment: &Segment, later: &mut &[Step]) -> Result<()> {
+    pub fn kernels(
+        &mut self,
+        segment: &Segment,
+        released: &[NodeId],
+        later: &mut &[Step],
+    ) -> Result<()> {
         let sizes = segment.own_sizes(&self.store.sizes);
         if self.engines.topology[segment.seat.device].is_accelerator() {
-            let Some(why) = self.unless_accelerated(segment, &sizes, later)? else {
+            let Some(why) = self.unless_accelerated(segment, &sizes, released, later)? else {
                 return if self.engines.compares {
                     compare::with_cpu(self, segment)
                 } else {
@@ -34,7 +39,7 @@ impl Call<'_, '_> {
         let inputs = self.tensors(&segment.subgraph.inputs)?;
         let outputs = match segment.has_strings {
             true => self.evaluate(segment, &inputs)?,
-            false => self.on_cpu(segment, &inputs, &sizes)?,
+            false => self.on_cpu(segment, inputs, &sizes, released)?,
         };
         for (&node, tensor) in segment.subgraph.outputs.iter().zip(outputs) {
             self.store.put(node, Copies::of(tensor));
@@ -46,14 +51,17 @@ impl Call<'_, '_> {
     fn on_cpu(
         &mut self,
         segment: &Segment,
-        inputs: &[Tensor],
+        inputs: Vec<Tensor>,
         sizes: &Sizes,
+        released: &[NodeId],
     ) -> Result<Vec<Tensor>> {
         let program = segment.on_cpu(&self.engines.cpu, self.graph, sizes);
         self.claim_for(segment, program, sizes)?;
+        // With the store's copy gone, a table can be updated where it is.
+        self.store.release(released);
         let ran = match self.ledger.profile {
             Some(_) => program.run_timed(inputs, sizes),
-            None => program.run(inputs, sizes).map(|outputs| (outputs, vec![])),
+            None => program.run_updating(inputs, sizes).map(|outputs| (outputs, vec![])),
         };
         let (outputs, times) = ran.map_err(|fault| self.fault(fault))?;
         self.record_kernels(self.engines.host_for(segment.seat), program.kernels(), &times);

@@ -37,6 +37,8 @@ struct Variants<P> {
 pub(crate) struct Shaders {
     pub program: Mutex<devplace_gpu::Program>,
     pub can_fault: bool,
+    /// The positions of the inputs that it can update in place.
+    pub updatable: Vec<usize>,
 }
 
 impl Segment {
@@ -101,7 +103,8 @@ impl<P> Variants<P> {
 
 impl Shaders {
     fn new(program: devplace_gpu::Program) -> Self {
-        Self { can_fault: program.can_fault(), program: program.into() }
+        let updatable = program.updatable().collect();
+        Self { can_fault: program.can_fault(), updatable, program: program.into() }
     }
 }
 

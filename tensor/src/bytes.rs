@@ -1,6 +1,8 @@
 //! Immutable bytes that tensors and constants share without copying.
 
+use std::any::Any;
 use std::fmt;
+use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -8,7 +10,11 @@ use bytemuck::Pod;
 
 /// Shared bytes, aligned as the elements that they were made from. Cheap to clone.
 #[derive(Clone)]
-pub struct Bytes(Arc<dyn AsRef<[u8]> + Send + Sync>);
+pub struct Bytes(Arc<dyn Owner>);
+
+trait Owner: AsRef<[u8]> + Any + Send + Sync {}
+
+impl<T: AsRef<[u8]> + Any + Send + Sync> Owner for T {}
 
 struct Elements<T>(Vec<T>);
 
@@ -22,6 +28,14 @@ impl Bytes {
     /// Shares whatever `owner` holds.
     pub fn from_owner(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
         Self(Arc::new(owner))
+    }
+
+    /// Takes the owner, if it has this type and nothing else shares it. No bytes are then left.
+    pub(crate) fn take_owner<T: Any + Send + Sync>(&mut self) -> Option<T> {
+        let owner: &mut dyn Any = Arc::get_mut(&mut self.0)?;
+        owner.is::<T>().then_some(())?;
+        let owner: Arc<dyn Any + Send + Sync> = mem::replace(self, Vec::<u64>::new().into()).0;
+        Arc::into_inner(owner.downcast().ok()?)
     }
 
     /// The same bytes at an address that is a multiple of `alignment`, which is 8 at most.

@@ -82,6 +82,13 @@ impl Tensor {
         assert_eq!(element_count(shape), self.len());
         Self { shape: shape.into(), ..self.clone() }
     }
+
+    /// Takes back what [`Bytes::from_owner`] was given, if it has this type and no other tensor
+    /// shares it. The tensor is then left empty.
+    pub fn take_owner<T: Send + Sync + 'static>(&mut self) -> Option<T> {
+        let Data::Numbers(bytes) = &mut self.data else { return None };
+        bytes.take_owner().inspect(|_| self.shape = vec![0])
+    }
 }
 
 impl Tensor {

@@ -1,10 +1,12 @@
 //! The cores that compute any run of their result on request: all but products, attention and rows.
+//! A scatter is here too, though it only changes a result.
 
 pub mod fold;
 mod indexing;
 mod pool;
 mod reduce;
 mod scan;
+mod scatter;
 mod sort;
 
 use std::ops::Range;
@@ -14,12 +16,13 @@ use devplace_tensor::DType;
 
 use crate::call::Call;
 use crate::kernel::Binding;
-use crate::lane::with_lane;
 use fold::with_fold;
-use indexing::{Indexing, Scatter, Take};
+pub use indexing::Indexing;
+use indexing::Take;
 use pool::Pool;
 use reduce::Reduce;
 use scan::Scan;
+pub use scatter::Scatter;
 use sort::Argsort;
 
 /// The elements in one task of a core that does little for each.
@@ -52,13 +55,9 @@ pub fn bind(core: &Core, elements: usize, binding: &Binding) -> (Box<dyn Chunked
                 (Box::new(Pool::new(fold, *input, &sizes.shape(shape), window, sizes)), dtype)
             })
         }
-        Core::Take(indexing) => {
-            (Box::new(Take(Indexing::new(indexing, sizes))), binding.memory.dtype(indexing.table))
-        }
-        &Core::Scatter { ref indexing, updates, combine } => {
-            let (indexing, dtype) = (Indexing::new(indexing, sizes), binding.memory.dtype(updates));
-            let update = with_lane!(dtype, |T| indexing::update::<T> as indexing::Update);
-            (Box::new(Scatter { indexing, updates, combine, update }), dtype)
+        &Core::Take { table, ref indexing } => {
+            let indexing = Indexing::new(indexing, sizes);
+            (Box::new(Take { table, indexing }), binding.memory.dtype(table))
         }
         &Core::Argsort { keys, ref length } => {
             (Box::new(Argsort { keys, elements, length: length.size(sizes) }), DType::I32)
@@ -70,8 +69,6 @@ pub fn bind(core: &Core, elements: usize, binding: &Binding) -> (Box<dyn Chunked
                 (Box::new(Scan { fold, input, elements, length, inner }), dtype)
             })
         }
-        Core::MatMul { .. } | Core::Conv { .. } | Core::Rows { .. } | Core::Attention(_) => {
-            unreachable!("{core:?} is not computed in chunks")
-        }
+        _ => unreachable!("{core:?} is not computed in chunks"),
     }
 }

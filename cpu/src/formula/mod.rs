@@ -17,7 +17,7 @@ use devplace_tensor::DType;
 use crate::call::Call;
 use crate::storage::{Scratch, Storage};
 use crate::strided::{Strided, pieces, scaled, with_size};
-pub use convert::widened;
+pub use convert::{narrowing, widened};
 use gelu::Gelu;
 use loops::Loop;
 

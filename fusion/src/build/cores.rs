@@ -36,7 +36,10 @@ impl Builder<'_> {
                 shape: shape.clone(),
                 window: window.clone(),
             },
-            &Prim::Take { axis, out_of_range } => Core::Take(self.indexing(id, axis, out_of_range)),
+            &Prim::Take { axis, out_of_range } => Core::Take {
+                table: self.contiguous(first),
+                indexing: self.indexing(id, axis, out_of_range),
+            },
             &Prim::Scatter { axis, combine, out_of_range } => Core::Scatter {
                 indexing: self.indexing(id, axis, out_of_range),
                 updates: self.contiguous(last),
@@ -61,7 +64,6 @@ impl Builder<'_> {
         let [table, indices] = [0, 1].map(|position| self.graph[node].operands[position]);
         let shape = &self.graph[table].ty.shape;
         Indexing {
-            table: self.contiguous(table),
             indices: self.contiguous(indices),
             outer: Dim::product(&shape[..axis]),
             length: shape[axis].clone(),

@@ -34,11 +34,16 @@ fn indexed<'a>(context: &'a mut Context, indexing: &Indexing) -> Shader<'a> {
     shader
 }
 
-pub(super) fn take(context: &mut Context, kernel: &Kernel, indexing: &Indexing) -> Result<Method> {
+pub(super) fn take(
+    context: &mut Context,
+    kernel: &Kernel,
+    table: BufferId,
+    indexing: &Indexing,
+) -> Result<Method> {
     let mut shader = indexed(context, indexing);
     let core = shader.type_of(core_dtype(kernel));
     shader.finish(&format!("finish(element: u32, core: {core})"), kernel)?;
-    let value = shader.load(indexing.table, "table_address(element)");
+    let value = shader.load(table, "table_address(element)");
     shader.function("compute(element: u32)", &[format!("finish(element, {value});")]);
     Method::new(shader, Grid::Map)
 }
@@ -55,10 +60,8 @@ pub(super) fn scatter(
     shader.define(format!("alias Value = {};", shader.type_of(dtype)));
     shader.named("columns", columns.clone());
     shader.writer("put", dtype);
-    for (name, buffer) in [("original", indexing.table), ("update", updates)] {
-        let value = shader.load(buffer, "address");
-        shader.returning(&format!("{name}(address: u32) -> Value"), &value);
-    }
+    let value = shader.load(updates, "address");
+    shader.returning("update(address: u32) -> Value", &value);
     let words = match is_wide(dtype) {
         true => "vec2(output[2u * address], output[2u * address + 1u])",
         false => "output[address]",

@@ -56,7 +56,7 @@ pub(crate) fn shaders(context: &mut Context, kernel: &Kernel) -> Result<Shaders>
         Core::Rows { rows, length } => vec![rows::rows(context, kernel, rows, length)?],
         Core::Attention(attention) => vec![attention::attend(context, attention)?],
         Core::Pool { .. } => vec![window::pool(context, kernel)?],
-        Core::Take(indexing) => vec![indexing::take(context, kernel, indexing)?],
+        Core::Take { table, indexing } => vec![indexing::take(context, kernel, *table, indexing)?],
         Core::Scatter { indexing, updates, combine } => {
             vec![indexing::scatter(context, indexing, *updates, *combine)?]
         }

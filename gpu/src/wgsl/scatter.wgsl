@@ -1,15 +1,10 @@
-// A first dispatch copies the table. Each later one applies the updates from `p.chunk` up to
-// `p.length`. A column has `p.lanes` invocations, each of which owns some of its rows, so every
-// element gets its updates in order, and needs no atomics.
+// Applies the updates from `p.chunk` up to `p.length` to the table in `output`. A column has
+// `p.lanes` invocations, each of which owns some of its rows, so every element gets its updates in
+// order, and needs no atomics.
 //
-// Needs: `choice`, `original(address)`, `current(address)`, `update(address)`, `combine(a, b)` and
-// `put(address, value)`.
+// Needs: `choice`, `current(address)`, `update(address)`, `combine(a, b)` and `put(address, value)`.
 
 fn compute(invocation: u32) {
-    if p.length == 0u {
-        put(invocation, original(invocation));
-        return;
-    }
     let lane = invocation / p.columns;
     let outer = invocation % p.columns / p.inner;
     let column = invocation % p.inner;

@@ -95,7 +95,7 @@ fn a_timed_run_gives_the_results_and_a_time_for_each_kernel() {
         let mut program = model.compile(gpu, output).unwrap();
         let mut call = |index: i32| {
             let indices = gpu.upload(&Tensor::from_vec(&[1, 1], vec![index])).unwrap();
-            program.run_timed(&[indices], &Sizes(vec![1]))
+            program.run_timed(&[indices], &[], &Sizes(vec![1]))
         };
         assert!(matches!(call(9), Err(GpuError::Fault(_))));
         let (outputs, times) = call(8).unwrap();
@@ -117,7 +117,7 @@ fn a_lost_device_fails_every_call() {
     let messages = [
         refusal(gpu.download(&[&outputs[0]])),
         refusal(program.run(&inputs, &sizes)),
-        refusal(program.run_timed(&inputs, &sizes)),
+        refusal(program.run_timed(&inputs, &[], &sizes)),
         refusal(gpu.upload(&ones(&[1]))),
         refusal(model.compile(&gpu, output).map(drop)),
     ];

@@ -4,6 +4,7 @@
 mod bench;
 mod faults;
 mod flow;
+mod in_place;
 mod malformed;
 mod manual;
 mod probes;
