@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 
 use devplace_diagnostic::{Diagnostic, Source};
 use devplace_lower::InputShape;
-use devplace_tensor::{DType, Scalar, Tensor, element_count, json, npy, shape_text};
+use devplace_tensor::{Archive, DType, Scalar, Tensor, element_count, json, npy, shape_text};
 
-pub use archives::Archive;
 use archives::Arrays;
 
 use crate::api::{Port, by_port};
@@ -121,8 +120,15 @@ fn parse_json(source: &Source) -> Result<serde_json::Value, Diagnostic> {
     serde_json::from_str(source.text()).map_err(|error| {
         let lines_before = source.text().split_inclusive('\n').take(error.line().saturating_sub(1));
         let at = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-        Diagnostic::new(format!("{} is not JSON: {error}", source.name()))
-            .at(&source.span(at..at + 1))
+        let refusal = Diagnostic::new(format!("{} is not JSON: {error}", source.name()))
+            .at(&source.span(at..at + 1));
+        match source.text().as_bytes().get(at..) {
+            Some([b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..]) => {
+                refusal.help("JSON has no NaN or infinity; use a .npy file")
+            }
+            Some([b'/', ..]) => refusal.help("JSON has no comments"),
+            _ => refusal,
+        }
     })
 }
 
@@ -135,9 +141,7 @@ pub fn draft(
     let (first, tensor) = outputs[0];
     let bytes = match Format::of(path)? {
         Format::Npy => npy::write(tensor).map_err(|error| (first, error.to_string())),
-        Format::Json => json::write(tensor)
-            .map(|value| format!("{value}\n").into_bytes())
-            .map_err(|error| (first, error.to_string())),
+        Format::Json => json::write(tensor).map_err(|error| (first, error.to_string())),
         Format::Archive(archive) => archive.encode(outputs),
     };
     let bytes = bytes.map_err(|(name, why)| {

@@ -66,18 +66,33 @@ fn scalar(value: &Value, dtype: DType) -> Option<Scalar> {
     number.fits(dtype).then_some(number)
 }
 
-pub fn write(tensor: &Tensor) -> Result<Value, TensorError> {
+/// The text, with a line end.
+pub fn write(tensor: &Tensor) -> Result<Vec<u8>, TensorError> {
     let shape = tensor.shape();
     if (0..=shape.len()).any(|rank| element_count(&shape[..rank]) > MAX_WRITTEN) {
-        return Err(TensorError("it is too large for JSON; use .npy".into()));
+        return Err(TensorError(format!("it has over {MAX_WRITTEN} items; use .npy")));
     }
-    nest(tensor, shape, 0)
+    let mut text = Vec::new();
+    nest(tensor, shape, 0, &mut text)?;
+    text.push(b'\n');
+    Ok(text)
 }
 
-/// The `number`th part of the tensor that has `shape`.
-fn nest(tensor: &Tensor, shape: &[usize], number: usize) -> Result<Value, TensorError> {
+/// Writes the `number`th part of the tensor that has `shape`.
+fn nest(
+    tensor: &Tensor,
+    shape: &[usize],
+    number: usize,
+    text: &mut Vec<u8>,
+) -> Result<(), TensorError> {
     if let [size, inner @ ..] = shape {
-        return (0..*size).map(|index| nest(tensor, inner, number * size + index)).collect();
+        text.push(b'[');
+        for index in 0..*size {
+            text.extend((index > 0).then_some(b','));
+            nest(tensor, inner, number * size + index, text)?;
+        }
+        text.push(b']');
+        return Ok(());
     }
     let element = tensor.get(number);
     let value = match &element {
@@ -86,9 +101,11 @@ fn nest(tensor: &Tensor, shape: &[usize], number: usize) -> Result<Value, Tensor
         Scalar::Float(float) => serde_json::Number::from_f64(*float).map(Value::Number),
         Scalar::Text(bytes) => str::from_utf8(bytes).ok().map(Value::from),
     };
-    value.ok_or_else(|| {
+    let value = value.ok_or_else(|| {
         TensorError(format!("element {number} is {element}, which JSON cannot hold"))
-    })
+    })?;
+    serde_json::to_writer(text, &value).expect("a vector takes any bytes");
+    Ok(())
 }
 
 #[cfg(test)]
@@ -108,7 +125,7 @@ mod tests {
         ] {
             let tensor = read(&value, dtype).unwrap();
             assert_eq!(tensor.shape(), shape);
-            assert_eq!(write(&tensor).unwrap(), value);
+            assert_eq!(write(&tensor).unwrap(), format!("{value}\n").as_bytes());
         }
     }
 

@@ -1,5 +1,6 @@
 //! Element types, tensors in host memory, and the files that hold them.
 
+mod archive;
 mod bytes;
 mod dtype;
 pub mod json;
@@ -7,6 +8,7 @@ pub mod npy;
 mod scalar;
 mod tensor;
 
+pub use archive::Archive;
 pub use bytes::Bytes;
 pub use dtype::{DType, Element};
 pub use scalar::Scalar;
