@@ -5,7 +5,7 @@
 //! memory map wherever the format stores them as plain bytes.
 
 pub mod bytecode;
-mod checkpoint;
+pub mod checkpoint;
 pub mod export;
 mod file;
 mod identify;

@@ -31,7 +31,7 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 
 const COPY_AGAIN: &str = "copy or export the whole model again";
 
-pub(crate) struct Checkpoint {
+pub struct Checkpoint {
     index: PathBuf,
     entries: HashMap<Vec<u8>, Bytes>,
     shard_count: i32,
@@ -40,14 +40,14 @@ pub(crate) struct Checkpoint {
 
 /// A tensor of a checkpoint, as a `RestoreV2` asks for it.
 #[derive(Clone)]
-pub(crate) struct Request {
+pub struct Request {
     pub name: Arc<[u8]>,
     /// Empty for the whole tensor.
     pub slice: Arc<[u8]>,
 }
 
-pub(crate) struct Saved {
-    pub dtype: DataType,
+pub struct Saved {
+    pub(crate) dtype: DataType,
     pub shape: Vec<usize>,
     pub data: ElementsData,
 }
