@@ -76,9 +76,11 @@ impl Diagnostic {
                 .path(excerpt.file)
                 .annotation(AnnotationKind::Primary.span(excerpt.range.clone()).label(label))
         });
+        let unseen = excerpts.first().and_then(|(excerpt, _)| excerpt.unseen());
         let group = Level::ERROR
             .primary_title(message)
             .elements(snippets)
+            .elements(unseen.map(|note| Level::NOTE.message(note)))
             .elements(notes.iter().map(|note| Level::NOTE.message(printable(note))))
             .elements(help.iter().map(|help| Level::HELP.message(printable(help))));
         renderer.render(&[group])

@@ -89,3 +89,21 @@ impl Span {
         }
     }
 }
+
+impl Excerpt<'_> {
+    /// A note on a character at the mark that does not look like what it is.
+    pub fn unseen(&self) -> Option<String> {
+        let marked = self.line[self.range.start..].chars().next()?;
+        let what = match marked {
+            _ if self.line.contains('\0') => {
+                return Some("the line has zero bytes; if it is UTF-16, save it as UTF-8".into());
+            }
+            '\u{1b}' => "the start of a terminal's colour code",
+            '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => "which is invisible",
+            '‘' | '’' | '“' | '”' => "a typographic quote",
+            _ if marked.is_whitespace() && !marked.is_ascii() => "which only looks like a space",
+            _ => return None,
+        };
+        Some(format!("the character here is U+{:04X}, {what}", u32::from(marked)))
+    }
+}

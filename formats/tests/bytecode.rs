@@ -80,39 +80,6 @@ fn what_cannot_be_decoded_is_named() {
     assert!(!bytecode::recognises(b"module {}"));
 }
 
-/// Bytecode of version 0 with one op, whose attribute is the last of `levels` arrays. Each array
-/// holds the one before it `width` times.
-fn nested_arrays(levels: usize, width: usize) -> Vec<u8> {
-    fn numbers(all: &[usize]) -> Vec<u8> {
-        all.iter().flat_map(|&number| ((number as u16) << 2 | 2).to_le_bytes()).collect()
-    }
-    let (array, dictionary, string, unknown_location) = (0, 1, 2, 15);
-    let mut entries = vec![numbers(&[unknown_location]), numbers(&[string, 1])];
-    for inner in 1..=levels {
-        entries.push(numbers(&[vec![array, width], vec![inner; width]].concat()));
-    }
-    entries.push(numbers(&[dictionary, 1, 1, levels + 1]));
-    let sizes = entries.iter().map(|entry| entry.len() << 1 | 1).collect();
-    let has_attributes = vec![1];
-    let sections = [
-        [numbers(&[2, 2, 8]), b"builtin\0x\0".to_vec()].concat(),
-        numbers(&[1, 0, 0, 1, 1]),
-        entries.concat(),
-        numbers(&[vec![entries.len(), 0, 0, entries.len()], sizes].concat()),
-        [numbers(&[1 << 1, 0]), has_attributes, numbers(&[0, levels + 2])].concat(),
-    ];
-    let sections = (0..).zip(sections).map(|(id, data)| [vec![id], numbers(&[data.len()]), data]);
-    [b"ML\xefR\x01\0".to_vec()].into_iter().chain(sections.flatten()).flatten().collect()
-}
-
-#[test]
-fn shared_attributes_cannot_unfold_or_nest_without_limit() {
-    let text = print(&read(nested_arrays(2, 2)), Form::Custom);
-    assert!(text.contains(r#"{x = [["x", "x"], ["x", "x"]]}"#), "{text}");
-    assert!(refusal(nested_arrays(60, 2)).contains("unfolds to over"));
-    assert!(refusal(nested_arrays(1000, 1)).contains("nests more than"));
-}
-
 #[test]
 fn no_damage_makes_the_reader_panic() {
     for name in

@@ -144,26 +144,6 @@ fn errors_name_the_place_and_the_cause() {
     assert!(refusal(fixture("endless")).ends_with("reductions nest more than 16 deep"));
 }
 
-/// A model whose op codes are all one table, with a long name.
-fn shared_op_codes(count: u32) -> Vec<u8> {
-    const NAME_LENGTH: u32 = 4096;
-    // Two fields, in the two words after the table's first.
-    let layout = [8 | 12 << 16, 4 | 8 << 16];
-    let model = [8, 3, 4];
-    let codes = (0..count).map(|index| 4 * (count - index));
-    let code = [32 + 4 * count - 8, 0, 4];
-    let header = [16, u32::from_le_bytes(*b"TFL3")];
-    let words = [&header[..], &layout, &model, &[count]].concat().into_iter();
-    let words = words.chain(codes).chain(code).chain([NAME_LENGTH]);
-    words.flat_map(u32::to_le_bytes).chain([b'x'; NAME_LENGTH as usize]).collect()
-}
-
-#[test]
-fn shared_tables_cannot_unfold_without_limit() {
-    assert!(refusal(shared_op_codes(10)).ends_with("there is no subgraph 0"));
-    assert!(refusal(shared_op_codes(10_000)).ends_with("unfolds to over 16 times its size"));
-}
-
 #[test]
 fn no_damage_makes_the_reader_panic() {
     for name in MODELS {

@@ -51,6 +51,13 @@ impl Vocabulary {
     }
 
     fn parse(&self, mut text: Vec<u8>) -> Result<[Tensor; 2]> {
+        // TensorFlow would fill the table with keys that no word matches.
+        if matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) && text.contains(&0) {
+            return refuse!("it is UTF-16 text; save it as UTF-8");
+        }
+        if !text.contains(&b'\n') && text.trim_ascii().contains(&b'\r') {
+            return refuse!("its lines end in carriage returns alone; save it with LF or CRLF");
+        }
         // TensorFlow drops every carriage return, and keeps a byte order mark.
         text.retain(|&byte| byte != b'\r');
         let mut columns = [Vec::new(), Vec::new()];
@@ -71,7 +78,7 @@ impl Vocabulary {
 
     fn element(&self, line: &[u8], index: usize, part: LinePart, dtype: DType) -> Result<Scalar> {
         match part {
-            _ if line.is_empty() => refuse!("there is nothing"),
+            _ if line.is_empty() => refuse!("there is nothing; remove the empty line"),
             LinePart::Whole => parse_number(line, dtype),
             LinePart::Number(first) => Ok(Scalar::Int(i128::from(first) + index as i128)),
             LinePart::Column(column) => {

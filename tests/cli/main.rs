@@ -6,9 +6,12 @@ mod auto;
 mod compile;
 mod emit;
 mod execution;
+mod forms;
 mod graph_def;
 mod graphs;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod limits;
 mod overrides;
 mod placement;
 mod plans;

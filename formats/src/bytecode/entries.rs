@@ -137,7 +137,9 @@ impl<'a> Entries<'a> {
         let budget = FREE_PARTS + PARTS_PER_BYTE * self.file.len() as u64;
         self.spent = self.spent.saturating_add(parts);
         if self.spent > budget {
-            return Err(Fault::TooLarge(format!("what it shares unfolds to over {budget} parts")));
+            return Err(Fault::TooLarge(format!(
+                "what it shares unfolds to over {PARTS_PER_BYTE} parts for each of its bytes"
+            )));
         }
         Ok(())
     }

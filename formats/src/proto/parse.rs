@@ -192,7 +192,7 @@ impl<'a> Parser<'a> {
         loop {
             self.rest = self.rest.trim_ascii_start();
             match self.rest.bytes().next() {
-                Some(b'#') => self.run(|byte| byte != b'\n'),
+                Some(b'#') => self.run(|byte| byte != b'\n' && byte != b'\r'),
                 next => return next,
             };
         }

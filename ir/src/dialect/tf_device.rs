@@ -5,11 +5,8 @@ use std::iter::repeat_n;
 use super::{CALL, COLON, RETURN, SPACE, yielded_types};
 use crate::parse::{Draft, Parsed, Parser};
 use crate::syntax::Piece::*;
-use crate::syntax::{Body, Directive, Piece, Style, Syntax, Writer};
+use crate::syntax::{Body, Directive, MAX_COUNTED, Piece, Style, Syntax, Writer};
 use crate::{Attribute, Module, Op, Type};
-
-/// The most results that the replicas of one op may have together.
-const MAX_RESULTS: usize = 1 << 20;
 
 const KEY: Piece = Group(&[SPACE, Attr("key", Style::String), SPACE]);
 
@@ -45,7 +42,7 @@ fn replicas(op: &Op) -> Option<usize> {
 
 fn replicated_results(module: &Module, op: &Op) -> Option<Vec<Type>> {
     let (types, replicas) = (yielded_types(module, op)?, replicas(op)?);
-    (types.clone().count().saturating_mul(replicas) <= MAX_RESULTS)
+    (types.clone().count().saturating_mul(replicas) <= MAX_COUNTED as usize)
         .then(|| types.flat_map(|ty| repeat_n(ty.clone(), replicas)).collect())
 }
 

@@ -11,8 +11,13 @@ use foldhash::HashMap;
 use super::{Parsed, Parser};
 use crate::Attribute;
 
-/// By how many bytes an alias, written out in full, may exceed the text that defines it.
+/// By how many bytes an alias, written out in full, may exceed the whole text.
 const MAX_EXPANSION: usize = 1 << 20;
+
+/// Written out, all uses of aliases and resources may take this many times the text,
+const GROWTH: usize = 64;
+/// and this many bytes more.
+const SPARE_BYTES: usize = 64 << 20;
 
 /// By name, with the `#` or `!`. A type is an [`Attribute::Type`].
 pub(super) type Aliases<'a> = HashMap<&'a str, Alias>;
@@ -44,9 +49,8 @@ impl<'a> Parser<'a> {
             parser.ty().map(Attribute::Type)
         })?;
         let size = extent.alias_size.saturating_add(self.position - start);
-        if size > self.position - self.start + MAX_EXPANSION {
-            let message = format!("alias `{name}` is too large when it is written out in full");
-            return Err(self.error_at(start, message));
+        if size > self.text.len() - self.start + MAX_EXPANSION {
+            return Err(self.too_large(&format!("alias `{name}`"), start));
         }
         self.aliases.insert(name, Alias { value, depth: extent.depth, size });
         Ok(())
@@ -56,8 +60,24 @@ impl<'a> Parser<'a> {
     pub(super) fn alias(&mut self, name: &str) -> Parsed<Option<Attribute>> {
         let Some(alias) = self.aliases.get(name).cloned() else { return Ok(None) };
         self.reach(self.depth + alias.depth)?;
-        self.extent.alias_size = self.extent.alias_size.saturating_add(alias.size);
+        self.unfold(alias.size, self.token_end - name.len())?;
         Ok(Some(alias.value))
+    }
+
+    /// Counts a use, at `position`, of an alias or a resource.
+    pub(super) fn unfold(&mut self, size: usize, position: usize) -> Parsed {
+        self.extent.alias_size = self.extent.alias_size.saturating_add(size);
+        self.unfolded = self.unfolded.saturating_add(size);
+        if self.unfolded > GROWTH * (self.text.len() - self.start) + SPARE_BYTES {
+            let message = format!("what the text shares unfolds to over {GROWTH} times its size");
+            return Err(self.error_at(position, message));
+        }
+        Ok(())
+    }
+
+    fn too_large(&self, what: &str, position: usize) -> Diagnostic {
+        self.error_at(position, format!("{what} is too large when it is written out in full"))
+            .note(format!("it may be {} MiB longer than the text", MAX_EXPANSION >> 20))
     }
 
     pub(super) fn undefined_alias(&self, name: &str, position: usize) -> Diagnostic {
@@ -82,7 +102,7 @@ impl<'a> Parser<'a> {
                 None => text.push_str(token),
             }
             if text.len() > self.text.len() + MAX_EXPANSION {
-                return Err(self.error("this is too large when its aliases are written out"));
+                return Err(self.too_large("this", start));
             }
             if closers.is_empty() {
                 return Ok(text);

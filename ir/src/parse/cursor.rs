@@ -28,7 +28,7 @@ impl<'a> Parser<'a> {
             match self.rest() {
                 [b' ' | b'\n' | b'\t' | b'\r', ..] => self.position += 1,
                 rest @ [b'/', b'/', ..] => {
-                    self.position += memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+                    self.position += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
                 }
                 _ => return,
             }

@@ -40,7 +40,7 @@ pub fn parse(source: &Source) -> Result<Module, Diagnostic> {
 pub fn parse_chunks(source: &Source) -> Vec<Result<Module, Diagnostic>> {
     let mut chunks = Vec::new();
     let (mut start, mut end) = (0, 0);
-    for line in source.text().split_inclusive('\n') {
+    for line in source.text().split_inclusive(['\n', '\r']) {
         if line.trim_ascii() == "// -----" {
             chunks.push(Parser::new(source, start..end).file());
             start = end + line.len();
@@ -64,6 +64,10 @@ pub(crate) struct Parser<'a> {
     depth: usize,
     /// Of what has been read since the innermost call of [`Self::measured`] began.
     extent: Extent,
+    /// The size of all uses of aliases and resources so far, written out in full.
+    unfolded: usize,
+    /// How many results the ops so far have.
+    results: usize,
     pub module: Module,
     values: scope::Values<'a>,
     blocks: scope::Blocks<'a>,
@@ -92,6 +96,8 @@ impl<'a> Parser<'a> {
             token_end: chunk.start,
             depth: 0,
             extent: Extent::default(),
+            unfolded: 0,
+            results: 0,
             module: Module::new(),
             values: Default::default(),
             blocks: Default::default(),

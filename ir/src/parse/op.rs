@@ -9,6 +9,9 @@ use super::scope::{Mention, ValueName};
 use super::{Argument, Parsed, Parser};
 use crate::{Block, Dictionary, Module, Op, OpId, Region, Type, dialect, registry, syntax};
 
+/// Some ops only count their results. The text may have one for each of its bytes, and these.
+const SPARE_RESULTS: usize = 1 << 22;
+
 /// An op whose text is being read. Its operands are looked up at the end, when they have types.
 pub(crate) struct Draft<'a> {
     pub id: OpId,
@@ -83,7 +86,7 @@ impl<'a> Parser<'a> {
         if !self.at("%") {
             return false;
         }
-        let starts_line = self.text[..start].trim_end_matches([' ', '\t']).ends_with('\n');
+        let starts_line = self.text[..start].trim_end_matches([' ', '\t']).ends_with(['\n', '\r']);
         let is_result = starts_line && self.result_groups().is_ok();
         self.position = start;
         !is_result
@@ -157,6 +160,11 @@ impl<'a> Parser<'a> {
         if operands.len() != operand_types.len() {
             let (values, types) = (operands.len(), operand_types.len());
             return Err(op.error(format!("has {values} operands, but types for {types}")));
+        }
+        self.results += result_types.len();
+        if self.results > self.position - self.start + SPARE_RESULTS {
+            let clause = format!("makes over {SPARE_RESULTS} results that the text does not list");
+            return Err(op.error(clause));
         }
         op.operands.reserve_exact(operands.len());
         for (mention, ty) in operands.into_iter().zip(operand_types) {

@@ -25,6 +25,7 @@ impl Parser<'_> {
         let end = self.position;
         // A printer that leaves a blob out writes `__elided__`, or only its name.
         if let Some(bytes) = self.blob(&name)? {
+            self.unfold(bytes.len(), start)?;
             let (ty, count) = (&elements.ty, element_count(&elements.shape()));
             let size =
                 Number::in_element(ty.element()).map(|(number, parts)| number.size() * parts);
@@ -62,7 +63,7 @@ impl Parser<'_> {
         let chunk = &self.text[self.start..];
         let starts_line = |&offset: &usize| {
             let before = chunk[..offset].trim_end_matches([' ', '\t']);
-            before.is_empty() || before.ends_with('\n')
+            before.is_empty() || before.ends_with(['\n', '\r'])
         };
         let mut blobs = Blobs::default();
         for offset in memchr::memmem::find_iter(chunk.as_bytes(), "{-#").filter(starts_line) {

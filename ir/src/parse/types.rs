@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use devplace_tensor::MAX_RANK;
+
 use super::{Parsed, Parser};
 use crate::float::FloatFormat;
 use crate::{Attribute, FunctionType, QuantizedType, Signedness, TensorType, Type};
@@ -71,6 +73,9 @@ impl Parser<'_> {
                     Err(_) => return Err(self.error_at(start, "this size does not fit 63 bits")),
                 },
             });
+            if sizes.len() > MAX_RANK {
+                return Err(self.error_at(start, format!("a shape has more than {MAX_RANK} axes")));
+            }
             self.times()?;
         }
     }

@@ -12,7 +12,7 @@ use crate::parse::{Draft, Parsed, Parser};
 use crate::{Module, Op, Type};
 
 pub(crate) use read::{read, read_pieces};
-pub(crate) use shorthand::{Shorthand, Slot};
+pub(crate) use shorthand::{MAX_COUNTED, Shorthand, Slot};
 pub(crate) use style::Style;
 pub(crate) use write::{Hole, Writer};
 

@@ -1,6 +1,6 @@
 //! Reads an op by its syntax.
 
-use super::{Body, Piece, Syntax};
+use super::{Body, MAX_COUNTED, Piece, Syntax};
 use crate::parse::{Draft, Parsed, Parser};
 use crate::{Block, Op, dialect};
 
@@ -64,8 +64,11 @@ fn read_simple<'a>(parser: &mut Parser<'a>, draft: &mut Draft<'a>, piece: &Piece
         Piece::Types(shorthand) => shorthand.read(parser, draft)?,
         Piece::Results(infer) => {
             let types = infer(&parser.module, &draft.op);
-            draft.result_types = types
-                .ok_or_else(|| draft.error("lacks what the types of its results follow from"))?;
+            draft.result_types = types.ok_or_else(|| {
+                draft.error(format!(
+                    "lacks what the types of its results follow from, or has over {MAX_COUNTED}"
+                ))
+            })?;
         }
         // A line break, or a piece that is absent.
         _ => {}

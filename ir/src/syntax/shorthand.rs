@@ -8,7 +8,7 @@ use crate::print::Separated;
 use crate::{Op, Type};
 
 /// The most results that a count in the text may ask for.
-const MAX_COUNTED: i64 = 1 << 16;
+pub(crate) const MAX_COUNTED: i64 = 1 << 20;
 
 /// How the types of operands and of results follow from those that are written. A side with no
 /// slots is left to other pieces.

@@ -121,7 +121,9 @@ impl Lowerer<'_> {
     fn stand_in(&mut self, ty: &TensorType, is_symbolic: bool, guess: Guess) -> Result<NodeId> {
         let (dtype, shape) = (ty.dtype, self.sizes.shape(&ty.shape));
         if element_count(&shape) > MAX_DECISIVE || dtype == DType::String {
-            return unsupported("where so much data decides a size or an axis");
+            return unsupported(format!(
+                "where strings or over {MAX_DECISIVE} numbers decide a size or an axis"
+            ));
         }
         let guesses = (0..element_count(&shape)).map(guess);
         Ok(if is_symbolic {

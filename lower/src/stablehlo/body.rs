@@ -166,7 +166,7 @@ impl Application<'_> {
         let name = canonical_name(&op.name);
         let cost = if name == "func.call" { OPS_FOR_A_CALL } else { 1 };
         let Some(left) = self.budget.checked_sub(cost) else {
-            return unsupported("with so large a body");
+            return unsupported(format!("with a body of over {MAX_OPS} ops"));
         };
         self.budget = left;
         match (&*name, RULES.get(&*name)) {

@@ -15,7 +15,7 @@ pub(super) const RULES: &[Rule] =
     &[many("stablehlo.triangular_solve", triangular_solve), many("stablehlo.cholesky", cholesky)];
 
 /// Each row takes kernels of its own.
-const MAX_ORDER: usize = 1024;
+const MAX_ORDER: usize = 4096;
 
 fn batched(cx: &mut Context, value: Value) -> Result<Value> {
     each(cx, value, |cx, x| match &cx.shape(x)[..] {

@@ -174,7 +174,9 @@ fn item(cx: &Context, operand: Value) -> Result<(NodeId, Outline)> {
             let outline = Outline::Variant(cx.registry.variants[&list].clone());
             match outline.extent() {
                 Some(..=MAX_EXTENT) => Ok((list, outline)),
-                _ => unsupported("on lists that nest so deeply, or in several ways"),
+                _ => unsupported(format!(
+                    "on lists that nest in several ways, or in over {MAX_EXTENT} parts"
+                )),
             }
         }
         _ => unsupported("on resources or complex numbers"),

@@ -16,7 +16,7 @@ pub(crate) const RULES: &[Rule] = &[
 ];
 
 /// A sequence is unrolled.
-const MAX_STEPS: usize = 1024;
+const MAX_STEPS: usize = 4096;
 
 fn sigmoid(x: Term) -> Term {
     x.unary(Unary::Logistic)
