@@ -17,8 +17,14 @@ const MOST_UNNAMED: usize = 64;
 #[derive(Default)]
 pub struct Drafts {
     files: Vec<(PathBuf, Draft)>,
-    /// Each holds the folder `new`.
-    folders: Vec<(PathBuf, TempDir)>,
+    folders: Vec<Folder>,
+}
+
+/// It takes the place of all that its path holds.
+pub struct Folder {
+    path: PathBuf,
+    /// By their paths inside it, each after its parent. A folder has no draft.
+    entries: Vec<(PathBuf, Option<Draft>)>,
 }
 
 enum Draft {
@@ -44,15 +50,7 @@ impl Drafts {
             if path.exists() && !path.is_file() {
                 return Err(io::Error::other("it is a pipe or a device, not a file"));
             }
-            let (file, draft) = Draft::create(&made_parent(path)?, self.files.len())?;
-            let mut out = BufWriter::new(&file);
-            fill(&mut out)?;
-            out.into_inner()?;
-            if let Ok(old) = path.metadata() {
-                file.set_permissions(old.permissions())?;
-            }
-            // Some file systems tell of a full disk only now.
-            file.sync_all().map(|()| draft)
+            Draft::write(path, self.files.len(), fill)
         };
         let draft = draft().map_err(|error| unwritable(path, error))?;
         self.files.push((path.into(), draft));
@@ -62,14 +60,11 @@ impl Drafts {
     pub fn add_folder(
         &mut self,
         path: &Path,
-        fill: impl FnOnce(&Path) -> io::Result<()>,
+        fill: impl FnOnce(&mut Folder) -> io::Result<()>,
     ) -> Result<(), Diagnostic> {
-        let draft = || {
-            let staging = tempfile::tempdir_in(made_parent(path)?)?;
-            let new = staging.path().join("new");
-            fs::create_dir(&new).and_then(|()| fill(&new)).map(|()| staging)
-        };
-        self.folders.push((path.into(), draft().map_err(|error| unwritable(path, error))?));
+        let mut folder = Folder { path: path.into(), entries: vec![] };
+        fill(&mut folder).map_err(|error| unwritable(path, error))?;
+        self.folders.push(folder);
         Ok(())
     }
 
@@ -79,9 +74,14 @@ impl Drafts {
             Ok(named) => Ok((path, named)),
             Err(error) => Err(unwritable(&path, error)),
         };
+        let stage = |Folder { path, entries }| match staged(&path, entries) {
+            Ok(staging) => Ok((path, staging)),
+            Err(error) => Err(unwritable(&path, error)),
+        };
         let files = self.files.into_iter().map(name).collect::<Result<Vec<_>, _>>()?;
-        for (path, staging) in self.folders {
-            replace_folder(&resolved(&path), staging).map_err(|error| unwritable(&path, error))?;
+        let mut folders = self.folders.into_iter().map(stage).collect::<Result<Vec<_>, _>>()?;
+        for (path, staging) in &mut folders {
+            replace_folder(&resolved(path), staging).map_err(|error| unwritable(path, error))?;
         }
         files.into_iter().try_for_each(|(path, named)| {
             named.persist(resolved(&path)).map_err(|error| unwritable(&path, error.error))
@@ -89,7 +89,42 @@ impl Drafts {
     }
 }
 
+impl Folder {
+    pub fn add_folder(&mut self, inside: &Path) {
+        self.entries.push((inside.into(), None));
+    }
+
+    pub fn add(
+        &mut self,
+        inside: &Path,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let draft = Draft::write(&self.path, self.entries.len(), fill)?;
+        self.entries.push((inside.into(), Some(draft)));
+        Ok(())
+    }
+}
+
 impl Draft {
+    /// It is made in the nearest folder above `place` that exists, since it may yet be dropped.
+    fn write(
+        place: &Path,
+        earlier: usize,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let place = resolved(place);
+        let folder = place.ancestors().skip(1).find(|folder| folder.exists());
+        let (file, draft) = Self::create(folder.ok_or(ErrorKind::NotFound)?, earlier)?;
+        if let Some(old) = place.metadata().ok().filter(|old| old.is_file()) {
+            file.set_permissions(old.permissions())?;
+        }
+        let mut out = BufWriter::new(&file);
+        fill(&mut out)?;
+        out.into_inner()?;
+        // Some file systems tell of a full disk only now.
+        file.sync_all().map(|()| draft)
+    }
+
     /// Unlike a plain temporary file, it gets the permissions of any new file.
     fn create(folder: &Path, earlier: usize) -> io::Result<(File, Self)> {
         #[cfg(target_os = "linux")]
@@ -106,7 +141,9 @@ impl Draft {
         Ok((file, Self::Named(name)))
     }
 
+    /// Only a rename is left to do then.
     fn named(self, destination: &Path) -> io::Result<TempPath> {
+        let folder = made_parent(destination)?;
         match self {
             Self::Named(name) => Ok(name),
             #[cfg(target_os = "linux")]
@@ -114,21 +151,44 @@ impl Draft {
                 use rustix::fs::{AtFlags, CWD, linkat};
                 let own = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
                 let link = |name: &Path| Ok(linkat(CWD, &own, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-                Ok(Builder::new().make_in(made_parent(destination)?, link)?.into_temp_path())
+                Ok(Builder::new().make_in(folder, link)?.into_temp_path())
             }
         }
     }
 }
 
-fn replace_folder(folder: &Path, staging: TempDir) -> io::Result<()> {
+/// A temporary folder beside `path`, whose folder `new` has the entries.
+fn staged(path: &Path, entries: Vec<(PathBuf, Option<Draft>)>) -> io::Result<TempDir> {
+    let staging = tempfile::tempdir_in(made_parent(path)?)?;
+    let new = staging.path().join("new");
+    fs::create_dir(&new)?;
+    for (inside, draft) in entries {
+        let path = new.join(inside);
+        match draft {
+            Some(draft) => draft.named(&path)?.persist(path)?,
+            None => fs::create_dir(path)?,
+        }
+    }
+    Ok(staging)
+}
+
+fn replace_folder(folder: &Path, staging: &mut TempDir) -> io::Result<()> {
     let (new, old) = (staging.path().join("new"), staging.path().join("old"));
+    // Where the file system can swap the two, there is no moment with neither in place.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if renameat_with(CWD, &new, CWD, folder, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
+    }
     if folder.exists() {
         fs::rename(folder, &old)?;
     }
     fs::rename(&new, folder).map_err(|error| {
         if old.exists() && fs::rename(&old, folder).is_err() {
-            let kept = staging.keep().join("old");
-            return io::Error::other(format!("{error}; the old folder is in {}", kept.display()));
+            staging.disable_cleanup(true);
+            return io::Error::other(format!("{error}; the old folder is in {}", old.display()));
         }
         error
     })

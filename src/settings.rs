@@ -26,6 +26,8 @@ pub const MOST_THREADS: usize = 1024;
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub entry: Option<String>,
+    /// The files and folders that the model may read besides its own.
+    pub readable: Vec<PathBuf>,
     pub devices: Devices,
     pub strategy: Option<Strategy>,
     pub objective: Option<Objective>,

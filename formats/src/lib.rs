@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use devplace_diagnostic::{Diagnostic, Source};
-use devplace_ir::Module;
+use devplace_ir::{ModelFiles, Module};
 
 use identify::{Format, identify};
 pub use tensorflow::signature::verify_tf_ops;
@@ -36,8 +36,13 @@ pub enum Encoding {
 /// Reads and verifies MLIR text or bytecode, a GraphDef, a TFLite file, or a SavedModel. That may
 /// be named by its folder, its `saved_model.pb` or `.pbtxt`, or a folder of numbered versions.
 pub fn read(path: &Path) -> Result<Module, Diagnostic> {
+    read_allowing(path, &[])
+}
+
+/// As [`read`], for a model that may also read these files and folders.
+pub fn read_allowing(path: &Path, readable: &[PathBuf]) -> Result<Module, Diagnostic> {
     let path = &if path.is_dir() { saved_model::locate(path)? } else { path.into() };
-    let name = path.display().to_string();
+    let (name, files) = (path.display().to_string(), ModelFiles::beside(path, readable));
     let bytes = file::map(path).map_err(|error| unreadable(path, error))?;
     let format = identify(path, &bytes)?;
     let mut module = match format {
@@ -46,10 +51,10 @@ pub fn read(path: &Path) -> Result<Module, Diagnostic> {
         Format::TfLite => tflite::read(&name, devplace_tensor::Bytes::from_owner(bytes)),
         Format::GraphDef(encoding) => graph_def(path, &decode(path, bytes, encoding, "GraphDef")?),
         Format::SavedModel(encoding) => {
-            saved_model::read(path, &decode(path, bytes, encoding, "SavedModel")?)
+            saved_model::read(path, &files, &decode(path, bytes, encoding, "SavedModel")?)
         }
     }?;
-    module.folder = path.parent().unwrap_or(path).into();
+    module.files = files;
     match devplace_ir::verify(&module).and_then(|()| verify_tf_ops(&module)) {
         Ok(()) => Ok(module),
         Err(error) if matches!(format, Format::MlirText) => Err(error),
@@ -65,6 +70,20 @@ pub fn files_of(path: &Path) -> Vec<PathBuf> {
         file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("saved_model"));
     let parts = ["assets", "variables"].into_iter().filter(|_| is_saved_model);
     parts.map(|part| file.with_file_name(part)).chain([file.clone()]).collect()
+}
+
+/// Whether the model at `path` may read the file `other` by a name that it holds.
+pub fn names_file(path: &Path, readable: &[PathBuf], other: &Path) -> bool {
+    let names = || {
+        let file = files_of(path).pop()?;
+        let other = other.canonicalize().ok()?;
+        ModelFiles::beside(&file, readable).resolve(&other).ok()?;
+        // A look at its bytes saves most models a second reading.
+        memchr::memmem::find(&file::map(&file).ok()?, plan::FILE_READER.as_bytes())?;
+        let mut module = read_allowing(path, readable).ok()?;
+        Some(plan::named_files(&mut module).contains(&other))
+    };
+    names() == Some(true)
 }
 
 fn graph_def(path: &Path, graph: &proto::GraphDef) -> Result<Module, Diagnostic> {

@@ -1,13 +1,8 @@
 //! The keys and values of a table, from a text file with a line for each entry.
-//!
-//! A model names the file, so only a regular file inside the model's folder is ever opened.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{fs, io};
+use std::io;
 
-use devplace_tensor::{Bytes, DType, Scalar, Tensor};
+use devplace_tensor::{DType, Scalar, Tensor};
 
 use crate::Result;
 use crate::tensors::vector;
@@ -24,10 +19,6 @@ pub enum LinePart {
 
 #[derive(Clone, Debug)]
 pub struct Vocabulary {
-    /// The model's folder. Relative names start there.
-    pub folder: PathBuf,
-    /// The files of a compiled plan, which has no folder.
-    pub carried: Option<Arc<BTreeMap<String, Bytes>>>,
     /// For the keys, and for the values.
     pub parts: [(LinePart, DType); 2],
     pub delimiter: u8,
@@ -37,12 +28,7 @@ pub struct Vocabulary {
 
 impl Vocabulary {
     /// An error is a clause about the table.
-    pub fn read(&self, name: &str) -> Result<[Tensor; 2]> {
-        let bytes = match self.carried.as_ref().map(|files| files.get(name)) {
-            None => read_inside(&self.folder, Path::new(name)),
-            Some(Some(bytes)) => Ok(bytes.to_vec()),
-            Some(None) => Err(io::Error::other("the plan does not carry it")),
-        };
+    pub fn entries(&self, name: &str, bytes: io::Result<Vec<u8>>) -> Result<[Tensor; 2]> {
         let entries = match bytes {
             Ok(bytes) => self.parse(bytes),
             Err(why) => refuse!("{why}; export the model with the file as an asset"),
@@ -87,38 +73,6 @@ impl Vocabulary {
                     None => refuse!("there are fewer than {} columns", column + 1),
                 }
             }
-        }
-    }
-}
-
-fn read_inside(folder: &Path, name: &Path) -> io::Result<Vec<u8>> {
-    let folder = Path::new(".").join(folder).canonicalize()?;
-    let file = folder.join(name).canonicalize()?;
-    if !file.starts_with(&folder) || !file.is_file() {
-        let why = format!("it is no file inside the model's folder, {}", folder.display());
-        return Err(io::Error::other(why));
-    }
-    fs::read(file)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_files_inside_the_folder_are_read() {
-        let root = tempfile::tempdir().unwrap();
-        let (folder, outside) = (root.path().join("model"), root.path().join("outside.txt"));
-        fs::create_dir(&folder).unwrap();
-        fs::write(folder.join("inside.txt"), "a").unwrap();
-        fs::write(&outside, "b").unwrap();
-        #[cfg(unix)]
-        std::os::unix::fs::symlink(&outside, folder.join("link.txt")).unwrap();
-        for name in [Path::new("inside.txt"), &folder.join("inside.txt")] {
-            assert_eq!(read_inside(&folder, name).unwrap(), b"a");
-        }
-        for name in [Path::new("../outside.txt"), Path::new("link.txt"), Path::new("."), &outside] {
-            assert!(read_inside(&folder, name).is_err(), "{name:?}");
         }
     }
 }

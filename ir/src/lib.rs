@@ -9,6 +9,7 @@
 mod attribute;
 mod dialect;
 mod elements;
+mod files;
 mod float;
 mod location;
 mod module;
@@ -21,6 +22,7 @@ mod verify;
 
 pub use attribute::{Attribute, Dictionary};
 pub use elements::{Elements, ElementsData};
+pub use files::ModelFiles;
 pub use float::FloatFormat;
 pub use location::Location;
 pub use module::{Block, BlockId, Module, Op, OpId, Region, ValueId};

@@ -1,15 +1,12 @@
 //! The arenas of ops, blocks and values.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::{Index, IndexMut};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use devplace_diagnostic::{Diagnostic, Span};
-use devplace_tensor::Bytes;
 
-use crate::{Attribute, Dictionary, FunctionType, Location, Type, dialect, registry};
+use crate::{Attribute, Dictionary, FunctionType, Location, ModelFiles, Type, dialect, registry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct OpId(u32);
@@ -131,11 +128,7 @@ pub struct Module {
     blocks: Vec<Block>,
     value_types: Vec<Type>,
     root: OpId,
-    /// The folder that the model was read from, and the only one whose files it may name.
-    /// Empty for the current folder.
-    pub folder: PathBuf,
-    /// The files that a compiled plan carries, by name. They take the place of the folder.
-    pub carried: Option<Arc<BTreeMap<String, Bytes>>>,
+    pub files: ModelFiles,
 }
 
 /// A module with nothing in it.
@@ -149,8 +142,7 @@ impl Default for Module {
             blocks,
             value_types: Vec::new(),
             root: OpId(0),
-            folder: PathBuf::new(),
-            carried: None,
+            files: ModelFiles::default(),
         }
     }
 }

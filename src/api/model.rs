@@ -37,7 +37,7 @@ impl Model {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let mut model = Self::unread(path.as_ref());
         if !profiled::is_named(&model.path) {
-            model.module = Some(model.module()?.into());
+            model.module = Some(model.module(&Settings::default())?.into());
         }
         Ok(model)
     }
@@ -66,7 +66,8 @@ impl Model {
 
     /// Places one entry for the devices as they are described, which this machine need not have.
     pub fn compile(&self, options: &Options) -> Result<Plan> {
-        let module = self.module.clone().map_or_else(|| self.module().map(Arc::new), Ok)?;
+        let read = || self.module(&options.0).map(Arc::new);
+        let module = self.module.clone().map_or_else(read, Ok)?;
         let loaded = Self { path: self.path.clone(), module: Some(module.clone()) };
         Plan::of(loaded.entry(&options.0, Extent::Call)?, module)
     }
@@ -83,16 +84,17 @@ impl Model {
     }
 
     /// A module of the caller's own.
-    pub(crate) fn module(&self) -> Result<Module> {
+    pub(crate) fn module(&self, settings: &Settings) -> Result<Module> {
         match &self.module {
             Some(module) => Ok(Module::clone(module)),
-            None => devplace_formats::read(&self.path).of_kind(ErrorKind::Model),
+            None => devplace_formats::read_allowing(&self.path, &settings.readable)
+                .of_kind(ErrorKind::Model),
         }
     }
 
     pub(crate) fn entry<'a>(&self, settings: &'a Settings, extent: Extent) -> Result<Entry<'a>> {
         profiled::refuse(&self.path, "run")?;
-        let module = self.module()?;
+        let module = self.module(settings)?;
         let topology = settings.topology().of_kind(ErrorKind::Options)?;
         Entry::of(&self.path, module, topology, settings, extent)
     }

@@ -8,6 +8,7 @@ use devplace_devices::{DeviceId, DeviceKind, Topology};
 use devplace_diagnostic::Diagnostic;
 use devplace_formats::plan::{self as file, Fault, Sections};
 use devplace_ir::Module;
+use devplace_lower::Timing;
 use devplace_placement::OpGraph;
 use devplace_runtime::Limits;
 
@@ -48,19 +49,8 @@ impl Plan {
     /// Opens a plan's file, and checks all of it against its checksum.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let unknown = |why: &str| unopened(file::unknown(path, why));
         let (module, manifest) = file::read(path).map_err(unopened)?;
-        let manifest: Manifest =
-            serde_json::from_slice(&manifest).map_err(|error| unknown(&error.to_string()))?;
-        let topology = manifest.topology().map_err(|error| unknown(error.message()))?;
-        let settings = manifest.settings();
-        let mut entry = Entry::of(path, module.clone(), topology, &settings, Extent::Call)?;
-        if entry.inputs.shapes.len() != manifest.shapes.len() {
-            return Err(unknown("its shapes are not those of its inputs"));
-        }
-        entry.inputs.shapes.clone_from(&manifest.shapes);
-        let (lowered, topology) = entry.lower()?;
-        Ok(Self { source: module.into(), manifest, topology, lowered: lowered.into() })
+        Self::restored(path, module, &manifest)
     }
 
     /// Writes its file, by custom a `.plan`. An old file stays until the new one is whole.
@@ -113,13 +103,27 @@ impl Plan {
         let devices = (&placed.plan.devices[..], &verdicts);
         let manifest = Manifest::new(settings, &lowered, shapes, &topology, devices);
         let plan = Self { source, manifest, topology, lowered: lowered.into() };
-        plan.check_files(placed, settings)?;
+        plan.check_files(settings)?;
         Ok(plan)
     }
 
+    fn restored(path: &Path, module: Module, manifest: &[u8]) -> Result<Self> {
+        let unknown = |why: &str| unopened(file::unknown(path, why));
+        let manifest: Manifest =
+            serde_json::from_slice(manifest).map_err(|error| unknown(&error.to_string()))?;
+        let topology = manifest.topology().map_err(|error| unknown(error.message()))?;
+        let settings = manifest.settings();
+        let mut entry = Entry::of(path, module.clone(), topology, &settings, Extent::Call)?;
+        if entry.inputs.shapes.len() != manifest.shapes.len() {
+            return Err(unknown("its shapes are not those of its inputs"));
+        }
+        entry.inputs.shapes.clone_from(&manifest.shapes);
+        let (lowered, topology) = entry.lower()?;
+        Ok(Self { source: module.into(), manifest, topology, lowered: lowered.into() })
+    }
+
     pub(crate) fn draft(&self, path: &Path, drafts: &mut Drafts) -> Result<()> {
-        let manifest = serde_json::to_vec(&self.manifest).expect("its keys are strings");
-        let sections = Sections::of(Module::clone(&self.source), manifest);
+        let sections = Sections::of(Module::clone(&self.source), self.manifest_bytes());
         let sections = sections.of_kind(ErrorKind::Model)?;
         drafts.add(path, |out| sections.write(out)).of_kind(ErrorKind::Io)
     }
@@ -205,15 +209,54 @@ impl Plan {
         })
     }
 
-    /// Runs the initialisers of a model that reads files, so that a lost one shows before a plan ships.
-    fn check_files(&self, placed: Placed, settings: &Settings) -> Result<()> {
+    /// Starts a model that reads files with just those that its file will carry, so that a lost one
+    /// shows before a plan ships.
+    fn check_files(&self, settings: &Settings) -> Result<()> {
         if !self.lowered.analysis.program.ops.iter().any(|op| file::reads_files(&op.kind)) {
             return Ok(());
         }
+        self.start_on_cpu(settings)?;
+        let mut module = Module::clone(&self.source);
+        file::carry_files(&mut module).of_kind(ErrorKind::Model)?;
+        let shipped = Self::restored(&self.lowered.path, module, &self.manifest_bytes())?;
+        shipped.start_on_cpu(settings)?;
+        shipped.check_files_of_calls().of_kind(ErrorKind::Model)
+    }
+
+    /// Nothing can be told here of a name that an input gives.
+    fn check_files_of_calls(&self) -> Result<(), Diagnostic> {
+        let Lowered { analysis, module, .. } = &*self.lowered;
+        let readers = analysis.program.ops.iter().filter(|op| file::reads_files(&op.kind));
+        for op in readers.filter(|op| op.timing != Timing::AtLoad) {
+            let Some(name) = op.reads().nth(1).and_then(|name| analysis[name].node()) else {
+                continue;
+            };
+            let is_on_host = |op| analysis.stretches(op).any(|(_, call)| call.is_some());
+            let is_lost = match analysis.graph.static_value(name) {
+                Some(name) => {
+                    module.files.read(&String::from_utf8_lossy(&name.strings()[0])).is_err()
+                }
+                None => analysis.origin(name).is_some_and(is_on_host),
+            };
+            if is_lost {
+                return Err(op.error("a plan cannot carry its file").help(
+                    "name the file by a constant, and keep it in the model's folder or in one that the job lists as `readable`",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn start_on_cpu(&self, settings: &Settings) -> Result<()> {
+        let placed = self.placed(&self.manifest.settings())?;
         let settings = Settings { strict: false, limits: Limits::default(), ..settings.clone() };
         let machine = machine(&mut self.only_opening(|_| false), &settings)?;
         Session::start(self.lowered.clone(), self.topology.clone(), placed, machine, &settings)
             .map(drop)
+    }
+
+    fn manifest_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(&self.manifest).expect("its keys are strings")
     }
 }
 

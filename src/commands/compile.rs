@@ -57,7 +57,7 @@ fn draft_plan(job: &Job, path: &Path, exports: &mut Exports) -> api::Result<Repo
     let _progress = console::Progress::spinner("compiling");
     let (plan, asked) = match job.is_of_plan() {
         true => (Plan::open(&job.program)?, job.settings()),
-        false => (Model::load(&job.program)?.compile(&job.options)?, &Settings::default()),
+        false => (Model::unread(&job.program).compile(&job.options)?, &Settings::default()),
     };
     let report = plan.place_and_export(asked, exports)?;
     plan.draft(path, &mut exports.drafts)?;

@@ -1,14 +1,15 @@
 //! A SavedModel's folder, which takes the place of nothing but another.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use devplace_diagnostic::Diagnostic;
 use devplace_formats::Encoding;
+use devplace_ir::ModelFiles;
 
 use super::Result;
-use crate::files;
+use crate::files::{self, Folder};
 
 const MODEL_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 /// What stays true of a model when its devices change.
@@ -41,31 +42,37 @@ pub fn check(path: &Path, model: &Path) -> Result {
     }
 }
 
-/// `source` is the model file beside which the variables and assets lie.
-pub fn fill(new: &Path, graph: &[u8], encoding: Encoding, source: Option<&Path>) -> io::Result<()> {
-    fs::write(new.join(MODEL_FILES[usize::from(encoding == Encoding::Text)]), graph)?;
-    source.map_or(Ok(()), |source| copy_parts(&files::resolved(&source.with_file_name(".")), new))
+/// `source` has the variables and assets.
+pub fn fill(
+    new: &mut Folder,
+    graph: &[u8],
+    encoding: Encoding,
+    source: Option<&ModelFiles>,
+) -> io::Result<()> {
+    let name = MODEL_FILES[usize::from(encoding == Encoding::Text)];
+    new.add(Path::new(name), |out| out.write_all(graph))?;
+    source.map_or(Ok(()), |source| copy_parts(source, new))
 }
 
-/// As when a model is read, only `variables` may link to files outside its folder.
-fn copy_parts(source: &Path, new: &Path) -> io::Result<()> {
+fn copy_parts(model: &ModelFiles, new: &mut Folder) -> io::Result<()> {
+    let source = model.real_folder()?;
     let parts = COPIED.iter().map(PathBuf::from).filter(|part| source.join(part).exists());
     let mut pending: Vec<PathBuf> = parts.collect();
     while let Some(part) = pending.pop() {
-        let (from, to) = (source.join(&part), new.join(&part));
+        let from = source.join(&part);
         let mut copy = || {
-            let real = from.canonicalize()?;
-            if !real.starts_with(source) && !part.starts_with("variables") {
-                Err(io::Error::other("it lies outside the model's folder"))
-            } else if real.is_file() {
-                fs::copy(&from, &to).map(drop)
-            } else if new.starts_with(&real) || (from.is_symlink() && from.starts_with(&real)) {
+            let real = model.resolve(&part)?;
+            let mut above = from.ancestors().skip(1);
+            if real.is_file() {
+                new.add(&part, |out| io::copy(&mut File::open(&from)?, out).map(drop))
+            } else if above.any(|folder| files::resolved(folder).starts_with(&real)) {
                 Err(io::Error::other("the copy would have to contain itself"))
             } else {
                 let names =
                     list(&from)?.into_iter().filter_map(|path| Some(part.join(path.file_name()?)));
                 pending.extend(names);
-                fs::create_dir(&to)
+                new.add_folder(&part);
+                Ok(())
             }
         };
         copy().map_err(|error| io::Error::other(format!("copying {}: {error}", from.display())))?;

@@ -86,7 +86,7 @@ impl Exports<'_> {
             Emitted::File(bytes) => self.drafts.add_bytes(path, &bytes),
             Emitted::SavedModel { graph, encoding, source } => self
                 .drafts
-                .add_folder(path, |new| folder::fill(new, &graph, encoding, source.as_deref())),
+                .add_folder(path, |new| folder::fill(new, &graph, encoding, source.as_ref())),
         }
     }
 }

@@ -4,13 +4,13 @@
 //! does not read. Anything else is written from the module.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytes::Bytes;
 use devplace_devices::{DeviceId, DeviceKind, DeviceName, Topology};
 use devplace_formats::Encoding;
 use devplace_formats::export::{self, Body, Endpoint, GraphFile, Original, Placement, Signature};
-use devplace_ir::{Module, OpId};
+use devplace_ir::{ModelFiles, Module, OpId};
 use devplace_lower::{Port, Program, SourceOp};
 use devplace_placement::Plan;
 use devplace_placement::tensorflow::Verdict;
@@ -24,11 +24,11 @@ use crate::settings::{Extent, Settings};
 /// What is to be written.
 pub enum Emitted {
     File(Bytes),
-    /// With the model file beside which its variables and assets lie.
+    /// With the files among which its variables and assets lie.
     SavedModel {
         graph: Bytes,
         encoding: Encoding,
-        source: Option<PathBuf>,
+        source: Option<ModelFiles>,
     },
 }
 
@@ -86,7 +86,7 @@ impl<'a> Emitter<'a> {
                 return done;
             }
         }
-        let module = devplace_formats::read(self.model)?;
+        let module = devplace_formats::read_allowing(self.model, &self.settings.readable)?;
         let program = self.settings.program(&module, Extent::Everything)?;
         let at_top = |op: &SourceOp| {
             let mut entries = program.entries.iter();
@@ -138,7 +138,8 @@ impl<'a> Emitter<'a> {
                 graph.placed(placement, encoding).map(Emitted::File)
             }
             (Target::SavedModel, Original::SavedModel(model)) => {
-                let (encoding, source) = (model.encoding(), Some(model.path().into()));
+                let source = Some(ModelFiles::beside(model.path(), &self.settings.readable));
+                let encoding = model.encoding();
                 model.placed(placement).map(|graph| Emitted::SavedModel { graph, encoding, source })
             }
             _ => return None,

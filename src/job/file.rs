@@ -27,6 +27,8 @@ type Table<T> = BTreeMap<Text, T>;
 struct JobFile {
     model: PathBuf,
     entry: Option<String>,
+    #[serde(default)]
+    readable: Vec<PathBuf>,
     topology: Option<PathBuf>,
     devices: Option<Spanned<Vec<Text>>>,
     #[serde(default)]
@@ -105,6 +107,7 @@ pub fn read(path: &Path) -> Result<Job, Diagnostic> {
     let settings = Settings {
         devices: reader.devices(&file)?,
         entry: file.entry,
+        readable: file.readable.iter().map(|path| reader.folder.join(path)).collect(),
         precision: file.compile.precision,
         shapes: file
             .shapes

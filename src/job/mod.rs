@@ -88,9 +88,14 @@ impl Job {
     ) -> Result<(), Diagnostic> {
         let model = devplace_formats::files_of(&self.program);
         let inputs = self.settings().inputs.iter().flat_map(|input| &input.value);
+        let reports = self.reports.iter().map(|(path, _)| path.as_path());
+        let written: Vec<&Path> = written.chain(reports).collect();
+        let vocabularies = written.iter().copied().filter(|path| {
+            devplace_formats::names_file(&self.program, &self.settings().readable, path)
+        });
         files::check_distinct(
-            inputs.chain(&model).chain(&self.measured).map(PathBuf::as_path),
-            written.chain(self.reports.iter().map(|(path, _)| path.as_path())),
+            inputs.chain(&model).chain(&self.measured).map(PathBuf::as_path).chain(vocabularies),
+            written.iter().copied(),
         )
     }
 }

@@ -38,7 +38,7 @@ pub fn verdict(model: &Model, settings: &Settings, topology: &Topology) -> Resul
 
 /// TensorFlow places graphs, so a function in MLIR is made into one.
 fn exported_outline(model: &Model, settings: &Settings) -> Result<Outline> {
-    let module = model.module()?;
+    let module = model.module(settings)?;
     let selection = Selection { entry: settings.entry.as_deref(), ..Selection::default() };
     let entry = Program::of(&module, selection).of_kind(ErrorKind::Model)?.entries[0];
     let graph = export::graph_def(&module, entry, Encoding::Binary).map_err(|error| {

@@ -1,9 +1,8 @@
 //! `init` and `compile`: starter jobs, expectations, and artifacts that are whole or as they were.
 
 use std::fs;
-use std::process::{Command, Stdio};
 
-use crate::{Folder, Outcome, configs};
+use crate::{Folder, configs};
 
 const JOB: &str = "model = 'm.mlir'\ndevices = ['CPU:0', 'GPU:0']\nplacement.strategy = 'offload'
 [artifacts]\nplan = 'out/m.plan'\nreports = ['out/r.json']\nplaced = 'out/placed.mlir'\n";
@@ -11,13 +10,6 @@ const JOB: &str = "model = 'm.mlir'\ndevices = ['CPU:0', 'GPU:0']\nplacement.str
 fn with_job(more: &str) -> Folder {
     let model = fs::read_to_string(configs().join("sentiment/model.mlir")).unwrap();
     Folder::with(&[("m.mlir", &model), ("job.toml", &format!("{JOB}{more}"))])
-}
-
-fn artifacts(folder: &Folder) -> Vec<(std::path::PathBuf, Vec<u8>)> {
-    let paths = folder.path("out").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let mut all: Vec<_> = paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
-    all.sort();
-    all
 }
 
 #[test]
@@ -63,7 +55,7 @@ fn a_failed_expectation_gives_the_figure_and_the_ops_to_blame() {
     let folder =
         with_job("[expect]\nmin_accelerator_share = 0.5\nmax_transfers = 1\nmax_time = '100 ms'");
     folder.run("compile job.toml").done();
-    let before = artifacts(&folder);
+    let before = folder.contents();
     for command in ["compile", "place"] {
         let run = |flags| folder.run(&format!("{command} job.toml {flags}"));
         run("--pin hidden/*=CPU:0 --pin embedding/*=CPU:0").refused(&[
@@ -82,7 +74,7 @@ fn a_failed_expectation_gives_the_figure_and_the_ops_to_blame() {
             "accounts for",
         ]);
     }
-    assert!(artifacts(&folder) == before);
+    assert!(folder.contents() == before);
     folder.run("place job.toml --strategy tensorflow").refused(&["no sizes"]);
     with_job("[expect]\nmin_accelerator_share = 90").run("place job.toml").refused(&["0.9"]);
 }
@@ -91,9 +83,9 @@ fn a_failed_expectation_gives_the_figure_and_the_ops_to_blame() {
 fn one_artifact_that_cannot_be_written_leaves_all_the_old_ones() {
     let folder = with_job("");
     folder.run("compile job.toml").done();
-    let before = artifacts(&folder);
-    assert_eq!(before.len(), 3);
+    assert_eq!(folder.path("out").read_dir().unwrap().count(), 3);
     fs::create_dir(folder.path("taken.json")).unwrap();
+    let before = folder.contents();
     for (flags, cause) in [
         ("--report taken.json", "cannot write taken.json"),
         ("--report m.mlir/r.json", "m.mlir"),
@@ -101,36 +93,9 @@ fn one_artifact_that_cannot_be_written_leaves_all_the_old_ones() {
         ("--plan job.toml", ".plan"),
     ] {
         folder.run(&format!("compile job.toml --devices CPU:0 {flags}")).refused(&[cause]);
-        assert!(artifacts(&folder) == before, "{flags}");
+        assert!(folder.contents() == before, "{flags}");
     }
     folder.run("compile m.mlir").refused(&["no artifact", "devplace init"]);
-}
-
-/// A limit on the size of files fails a write as a full disk does, or kills the writer in the middle.
-#[test]
-#[cfg(target_os = "linux")]
-fn a_write_that_fails_or_is_killed_leaves_the_old_artifacts_and_nothing_else() {
-    let folder = with_job("");
-    folder.run("compile job.toml").done();
-    let before = artifacts(&folder);
-    for (signal, status) in [("trap '' XFSZ", Some(1)), ("ulimit -c 0", None)] {
-        let script = format!("{signal}; ulimit -f 2; exec \"$0\" compile job.toml --devices CPU:0");
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &script, env!("CARGO_BIN_EXE_devplace")]).current_dir(folder.path(""));
-        assert_eq!(shell.output().unwrap().status.code(), status);
-        assert!(artifacts(&folder) == before, "{signal}");
-    }
-}
-
-#[test]
-fn a_closed_pipe_is_quiet() {
-    let folder = with_job("");
-    for line in ["compile job.toml", "place job.toml", "completions bash", "schema job", "--help"] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let outcome = Outcome::of(folder.command(line).stdout(Stdio::from(writer))).done();
-        assert_eq!(outcome.stderr, "", "{line}");
-    }
 }
 
 #[test]

@@ -39,7 +39,7 @@ node { name: "halves" op: "Unpack" input: "negated" attr { key: "T" value { type
 "#;
 
 impl Folder {
-    fn with_fixture(name: &str) -> Self {
+    pub fn with_fixture(name: &str) -> Self {
         let folder = Self::with(&[("x.json", "[1, 2]"), ("three.json", "[-1, 0.25, 3]")]);
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("formats/tests/tensorflow");
         copy(&fixtures.join(name), &folder.path(name));

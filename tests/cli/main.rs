@@ -4,11 +4,13 @@ mod advice;
 mod archives;
 mod auto;
 mod compile;
+mod confinement;
 mod emit;
 mod execution;
 mod forms;
 mod graph_def;
 mod graphs;
+mod interruptions;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod limits;
@@ -21,6 +23,7 @@ mod schemas;
 mod tensorflow;
 mod tpu;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -45,6 +48,17 @@ impl Folder {
 
     fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    /// The path of each file and folder in it, with a file's bytes.
+    fn contents(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let (mut all, mut pending) = (BTreeMap::new(), vec![self.path("")]);
+        while let Some(path) = pending.pop() {
+            pending
+                .extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
+            all.insert(path.clone(), std::fs::read(path).unwrap_or_default());
+        }
+        all
     }
 
     fn json(&self, name: &str) -> Value {

@@ -15,7 +15,8 @@ use devplace_diagnostic::{Diagnostic, Source};
 use devplace_ir::Module;
 use devplace_tensor::Bytes;
 
-pub use assets::reads_files;
+pub(crate) use assets::{FILE_READER, named_files};
+pub use assets::{carry_files, reads_files};
 pub(crate) use container::MAGIC;
 
 use crate::{file, unreadable, verify_tf_ops};
@@ -36,7 +37,7 @@ pub struct Sections(Vec<Bytes>);
 
 impl Sections {
     pub fn of(mut module: Module, manifest: Vec<u8>) -> Result<Self, Diagnostic> {
-        let files = assets::gather(&mut module)?;
+        let files = carry_files(&mut module)?;
         let names: Vec<u8> = files.keys().flat_map(|name| name.bytes().chain([0])).collect();
         let weights = weights::cut(&mut module, FIXED_SECTIONS + files.len())?;
         let program = Source::new("the plan", devplace_ir::print_generic_with_names(&module));
@@ -45,7 +46,7 @@ impl Sections {
             Diagnostic::new(format!("the model cannot be stored in a plan: {}", error.message()))
         })?;
         let fixed = [manifest, program.text().into(), names].map(Bytes::from);
-        Ok(Self(fixed.into_iter().chain(files.into_values()).chain(weights).collect()))
+        Ok(Self(fixed.into_iter().chain(files.values().cloned()).chain(weights).collect()))
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -80,7 +81,7 @@ fn module(sections: &[Bytes]) -> Result<Module, Diagnostic> {
     module.ops_mut().iter_mut().for_each(|op| op.span = None);
     weights::restore(&mut module, sections)?;
     let names = text(names)?.split_terminator('\0').map(String::from);
-    module.carried = Some(std::sync::Arc::new(names.zip(contents.iter().cloned()).collect()));
+    module.files.carried = Some(std::sync::Arc::new(names.zip(contents.iter().cloned()).collect()));
     devplace_ir::verify(&module).and_then(|()| verify_tf_ops(&module))?;
     Ok(module)
 }

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use devplace_diagnostic::Diagnostic;
+use devplace_ir::ModelFiles;
 
 use crate::unreadable;
 
@@ -49,25 +50,35 @@ fn no_model(folder: &Path, entries: &[PathBuf]) -> Diagnostic {
     }
 }
 
-/// The absolute path of an asset, which must lie inside the model's folder. It need not exist.
-pub(super) fn asset(folder: &Path, name: &str) -> Result<PathBuf, Diagnostic> {
-    let outside = || {
-        Diagnostic::new(format!(
-            "the asset `{name}` lies outside the model's folder, {}",
-            folder.display()
-        ))
-        .help("put the file itself, not a link to it, in the model's folder `assets`")
-    };
+/// The absolute path of an asset, which the model must be allowed to read. It need not exist.
+pub(super) fn asset(files: &ModelFiles, name: &str) -> Result<PathBuf, Diagnostic> {
+    let folder = files.real_folder().map_err(|error| unreadable(&files.folder, error))?;
     let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     if !Path::new(name).components().all(descends) {
-        return Err(outside());
+        let folder = folder.display();
+        let message = format!("the asset `{name}` lies outside the model's folder, {folder}");
+        return Err(Diagnostic::new(message).help("export the model with the file in `assets`"));
     }
-    let folder = folder.canonicalize().map_err(|error| unreadable(folder, error))?;
     let path = folder.join("assets").join(name);
-    match path.canonicalize() {
-        Ok(real) if real.starts_with(&folder) => Ok(real),
-        Ok(_) => Err(outside()),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(path),
-        Err(error) => Err(unreadable(&path, error)),
+    check(files, &path).map(|()| path)
+}
+
+/// The checkpoint's index, if the model may read that and all its shards.
+pub(super) fn checkpoint(files: &ModelFiles) -> Result<PathBuf, Diagnostic> {
+    let folder = files.folder.join("variables");
+    for path in list(&folder)? {
+        check(files, &Path::new("variables").join(path.file_name().unwrap_or_default()))?;
+    }
+    Ok(folder.join("variables.index"))
+}
+
+/// A missing file is left to whoever needs it.
+fn check(files: &ModelFiles, name: &Path) -> Result<(), Diagnostic> {
+    match files.resolve(name) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(unreadable(&files.folder.join(name), error)
+                .help("put the file itself in the model's folder, not a link to it"))
+        }
+        _ => Ok(()),
     }
 }

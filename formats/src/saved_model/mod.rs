@@ -11,7 +11,7 @@ mod state;
 use std::path::Path;
 
 use devplace_diagnostic::Diagnostic;
-use devplace_ir::{Attribute, Dictionary, Elements, Module, Op, ValueId};
+use devplace_ir::{Attribute, Dictionary, Elements, ModelFiles, Module, Op, ValueId};
 
 pub(crate) use entries::INIT_SIGNATURE;
 use entries::{Port, Signature};
@@ -32,7 +32,7 @@ struct Reader<'a> {
     state: State<'a>,
 }
 
-pub(crate) fn read(file: &Path, model: &SavedModel) -> Result<Module> {
+pub(crate) fn read(file: &Path, files: &ModelFiles, model: &SavedModel) -> Result<Module> {
     let fault = |problem| unreadable(file, problem);
     let meta = serving_graph(model).ok_or_else(|| fault("it holds no graph".into()))?;
     let library = Library::new(&meta.graph_def.library, &meta.meta_info_def.stripped_op_list.op);
@@ -48,7 +48,7 @@ pub(crate) fn read(file: &Path, model: &SavedModel) -> Result<Module> {
         file,
         graph: &graph,
         importer: Importer::new(&library, meta.graph_def.versions.as_ref()),
-        state: State::new(file, entries::assets(meta, &graph).map_err(fault)?, restored),
+        state: State::new(file, files, entries::assets(meta, &graph).map_err(fault)?, restored),
     };
     // The signatures get their symbols before anything that they use can take one.
     let functions: Vec<_> =

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use devplace_diagnostic::Diagnostic;
-use devplace_ir::{Attribute, Dictionary, Elements, ElementsData, Op, Type};
+use devplace_ir::{Attribute, Dictionary, Elements, ElementsData, ModelFiles, Op, Type};
 use foldhash::HashMap;
 
 use super::folder;
@@ -22,6 +22,7 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 pub(super) struct State<'a> {
     /// The model's `saved_model.pb`.
     file: &'a Path,
+    files: &'a ModelFiles,
     assets: HashMap<usize, String>,
     /// An entry leaves when its resource is first used.
     restored: HashMap<Resource, Restored>,
@@ -34,11 +35,13 @@ pub(super) struct State<'a> {
 impl<'a> State<'a> {
     pub fn new(
         file: &'a Path,
+        files: &'a ModelFiles,
         assets: HashMap<usize, String>,
         restored: HashMap<Resource, Restored>,
     ) -> Self {
         Self {
             file,
+            files,
             assets,
             restored,
             checkpoint: None,
@@ -54,7 +57,7 @@ impl<'a> State<'a> {
                 if node.outputs != [DataType::STRING] {
                     return Err(self.error(node, "it stands for an asset, but is not one string"));
                 }
-                become_path(&mut body.importer.module[op], &folder::asset(self.folder(), name)?);
+                become_path(&mut body.importer.module[op], &folder::asset(self.files, name)?);
             } else if let Some(resource) = Resource::of(node) {
                 self.restore(body.importer, id, node, &resource)?;
                 // Every function has its own copy of the node, and the name makes them one.
@@ -141,15 +144,11 @@ impl<'a> State<'a> {
 
     /// `None` for a model that comes without its variables.
     fn checkpoint(&mut self) -> Result<Option<&mut Checkpoint>> {
-        let variables = self.folder().join("variables");
+        let variables = self.files.folder.join("variables");
         if self.checkpoint.is_none() && variables.exists() {
-            self.checkpoint = Some(Checkpoint::open(variables.join("variables.index"))?);
+            self.checkpoint = Some(Checkpoint::open(folder::checkpoint(self.files)?)?);
         }
         Ok(self.checkpoint.as_mut())
-    }
-
-    fn folder(&self) -> &'a Path {
-        self.file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
     }
 
     fn error(&self, node: &Node, problem: &str) -> Diagnostic {

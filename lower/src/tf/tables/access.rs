@@ -63,18 +63,17 @@ fn fill_from_file(cx: &mut Context) -> Result<Vec<Value>> {
         other => invalid(format!("`{attribute}` cannot be {other} for {dtype}")),
     };
     let vocabulary = Vocabulary {
-        folder: cx.module.folder.clone(),
-        carried: cx.module.carried.clone(),
         parts: [part("key_index", table.ty.key)?, part("value_index", table.ty.value)?],
         delimiter,
         size: cx.or("vocab_size", -1i64)?.try_into().ok(),
     };
-    let name = single(cx, name, DType::String)?;
+    let (name, files) = (single(cx, name, DType::String)?, cx.module.files.clone());
     table.change(cx, &[name], move |table, name| {
         if table.is_filled() {
             return Ok(());
         }
-        let [keys, values] = vocabulary.read(&String::from_utf8_lossy(&name[0].strings()[0]))?;
+        let name = String::from_utf8_lossy(&name[0].strings()[0]);
+        let [keys, values] = vocabulary.entries(&name, files.read(&name))?;
         table.fill(&keys, &values)
     })
 }

@@ -1,6 +1,6 @@
 //! Ops that show tensors to a person: formatting, printing and assertions.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 
 use devplace_host::text::summary;
 use devplace_host::{HostError, HostOp, assert};
@@ -76,7 +76,12 @@ fn print_and_pass(cx: &mut Context) -> Result<NodeId> {
     Ok(operands[0])
 }
 
+/// A reader that has gone, such as `head`, is no error.
 fn write(text: &[u8]) -> std::result::Result<Vec<Tensor>, HostError> {
-    let written = std::io::stderr().write_all(text);
-    written.map(|()| vec![]).map_err(|why| HostError(format!("it cannot print: {why}")))
+    match std::io::stderr().write_all(text) {
+        Err(why) if why.kind() != ErrorKind::BrokenPipe => {
+            Err(HostError(format!("it cannot print: {why}")))
+        }
+        _ => Ok(vec![]),
+    }
 }
