@@ -3,18 +3,21 @@
 use std::hash::Hash;
 use std::path::Path;
 
+use devplace_tensor::DType;
 use wgpu::{AdapterInfo, DeviceType, DownlevelFlags, Features, InstanceFlags, Limits};
 
 use crate::cache::Cache;
+use crate::matrix_units::{MatrixUnit, usable};
 use crate::shader::OWN_BUFFERS;
 use crate::tuning::Choice;
-use crate::variant::{Class, SIMPLE, STAGED, Variant};
+use crate::variant::{Class, SIMPLE, STAGED, Variant, cooperative};
 use crate::{Gpu, GpuError, Result};
 
 /// Shaders count a buffer's bytes in 32 bits.
 const MAX_BINDING: u64 = 1 << 32;
 /// A selection reads three, and a shader has its own besides.
 const MIN_STORAGE_BUFFERS: u32 = 3 + OWN_BUFFERS as u32;
+const MATRICES: Features = Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
 const USEFUL: Features = Features::SHADER_INT64
     .union(Features::SHADER_F16)
     .union(Features::SUBGROUP)
@@ -81,7 +84,9 @@ impl Adapter {
             && limits.max_compute_workgroup_size_x >= least.max_compute_workgroup_size_x
             && limits.max_compute_invocations_per_workgroup
                 >= least.max_compute_invocations_per_workgroup;
-        let features = adapter.features() & USEFUL;
+        let mut features = adapter.features() & USEFUL;
+        let units = usable(&adapter.cooperative_matrix_properties(), adapter.features(), &limits);
+        features.set(MATRICES, !units.is_empty());
         let (info, cache) = (adapter.get_info(), Cache::of_user());
         // A software driver takes longer to compile a light product than to run it.
         let plain = if info.device_type == DeviceType::Cpu { SIMPLE } else { STAGED };
@@ -117,9 +122,14 @@ impl Adapter {
         self.features.contains(feature)
     }
 
-    /// The size of its smallest subgroup, if shaders may use subgroups.
-    pub(crate) fn least_subgroup(&self) -> Option<usize> {
-        self.has(Features::SUBGROUP).then_some(self.info.subgroup_min_size as usize)
+    /// The least and the greatest size of a subgroup, if shaders may use subgroups.
+    pub(crate) fn subgroup_sizes(&self) -> Option<[usize; 2]> {
+        let sizes = [self.info.subgroup_min_size, self.info.subgroup_max_size];
+        self.has(Features::SUBGROUP).then_some(sizes.map(|size| size as usize))
+    }
+
+    pub(crate) fn matrix_units(&self) -> Vec<MatrixUnit> {
+        usable(&self.adapter.cooperative_matrix_properties(), self.features, &self.limits)
     }
 
     /// Tells it from any adapter that could be tuned otherwise.
@@ -158,25 +168,42 @@ impl Adapter {
         Self { cache: Some(Cache { folder: folder.into() }), ..self.clone() }
     }
 
-    /// The same device once for each way to compute a product, which it then always takes.
-    pub fn variants(&self) -> Vec<Self> {
-        let variants =
-            [Class::Thin, Class::Small].into_iter().flat_map(|class| class.variants(self));
-        variants
-            .map(|variant| Self { choice: Some(Choice::Always(variant)), ..self.clone() })
-            .collect()
+    /// The same device once for each way to compute a product of `dtype`, which it then takes for
+    /// every product that the way can compute.
+    pub fn variants(&self, dtype: DType) -> Vec<Self> {
+        self.taking([Class::Thin, Class::Small].map(|class| class.variants(self, dtype)).concat())
     }
 
-    /// A new device, which shares no tensor with any other.
+    /// Likewise for the ways that use cooperative matrices, if `subgroup` is their guess at the size
+    /// of a subgroup.
+    pub fn cooperative_variants(&self, dtype: DType, subgroup: usize) -> Vec<Self> {
+        self.taking(cooperative(self, dtype, subgroup))
+    }
+
+    fn taking(&self, variants: Vec<Variant>) -> Vec<Self> {
+        let taking = |variant| Self { choice: Some(Choice::Always(variant)), ..self.clone() };
+        variants.into_iter().map(taking).collect()
+    }
+
+    /// A new device, which shares no tensor with any other. It does without cooperative matrices
+    /// if it does not open with them.
+    #[allow(unsafe_code)]
     pub fn open(&self) -> Result<Gpu> {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: self.features,
             required_limits: self.limits.clone(),
+            // SAFETY: the only such feature is cooperative matrices, which `cooperative.wgsl` uses
+            // in listed sizes, with whole subgroups and within its arrays.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };
-        let (device, queue) = pollster::block_on(self.adapter.request_device(&descriptor))
-            .map_err(|error| GpuError::Device(format!("{} did not open: {error}", self.name())))?;
-        Ok(Gpu::new(self.clone(), device, queue))
+        match pollster::block_on(self.adapter.request_device(&descriptor)) {
+            Ok((device, queue)) => Ok(Gpu::new(self.clone(), device, queue)),
+            Err(_) if self.has(MATRICES) => {
+                Self { features: self.features - MATRICES, ..self.clone() }.open()
+            }
+            Err(error) => Err(GpuError::Device(format!("{} did not open: {error}", self.name()))),
+        }
     }
 }
 

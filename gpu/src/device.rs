@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 
-use wgpu::{BufferUsages, ErrorFilter};
+use devplace_tensor::DType;
+use wgpu::{BufferUsages, CompilationMessageType, ErrorFilter};
 
 use crate::pool::{Lease, Pool};
 use crate::transfer::Weights;
@@ -21,7 +22,7 @@ pub(crate) struct Shared {
     pub queue: wgpu::Queue,
     pub weights: Mutex<Weights>,
     pub pool: Arc<Mutex<Pool>>,
-    pub tuned: Mutex<HashMap<Class, Variant>>,
+    pub tuned: Mutex<HashMap<(Class, DType), Variant>>,
     /// By the shader's text.
     pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
     pub counters: Mutex<Counters>,
@@ -63,7 +64,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub(crate) fn device_error(error: impl ToString) -> GpuError {
-    GpuError::Device(error.to_string().trim_end().into())
+    GpuError::Device(error.to_string().trim().into())
 }
 
 impl Gpu {
@@ -216,11 +217,14 @@ impl Gpu {
         if let Some(pipeline) = lock(&self.0.pipelines).get(text) {
             return Ok(pipeline.clone());
         }
-        let pipeline = self.checked(|| {
+        let mut messages = Vec::new();
+        let compiled = self.checked(|| {
+            let module = self.shader_module(text);
+            messages = pollster::block_on(module.get_compilation_info()).messages;
             Ok(self.0.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: None,
                 layout: None,
-                module: &self.shader_module(text),
+                module: &module,
                 entry_point: None,
                 // Kernels write workgroup memory before they read it.
                 compilation_options: wgpu::PipelineCompilationOptions {
@@ -229,7 +233,10 @@ impl Gpu {
                 },
                 cache: None,
             }))
-        })?;
+        });
+        // wgpu's error does not say what is wrong with a shader.
+        let cause = messages.iter().find(|x| x.message_type == CompilationMessageType::Error);
+        let pipeline = compiled.map_err(|error| cause.map_or(error, |x| device_error(&x.message)))?;
         lock(&self.0.counters).pipelines += 1;
         lock(&self.0.pipelines).insert(text.into(), pipeline.clone());
         Ok(pipeline)
@@ -279,7 +286,8 @@ pub(crate) mod tests {
     fn a_validation_error_fails_only_its_own_call() {
         let gpu = open();
         for _ in 0..2 {
-            assert!(matches!(gpu.pipeline("no shader"), Err(GpuError::Device(_))));
+            let error = gpu.pipeline("nonsense").unwrap_err();
+            assert!(matches!(&error, GpuError::Device(why) if why.contains("nonsense")), "{error}");
         }
         gpu.pipeline("@compute @workgroup_size(1) fn main() {}").unwrap();
     }

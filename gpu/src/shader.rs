@@ -3,7 +3,7 @@
 //! Sizes, strides and literals become fields of the uniform `p`, so layers that differ only in
 //! those share a text, and with it a pipeline. No text of a user's reaches a shader.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use devplace_fusion::BufferId;
 use devplace_prim::Dim;
@@ -21,6 +21,7 @@ use crate::unroll::unrolled;
 use crate::{Gpu, Result};
 
 const COMMON: &str = include_str!("wgsl/common.wgsl");
+const ENTRY: &str = include_str!("wgsl/entry.wgsl");
 const FAULT: &str = include_str!("wgsl/fault.wgsl");
 
 /// The storage buffers of a shader besides those that it reads: the output and the faults.
@@ -63,6 +64,10 @@ pub(crate) struct Shader<'a> {
     pub stored: Vec<Stored>,
     pub lines: Option<Lines>,
     pub definitions: Vec<String>,
+    /// The template that has the entry point.
+    pub entry: &'static str,
+    /// Of WGSL.
+    pub extensions: BTreeSet<&'static str>,
     fields: Vec<String>,
     constants: HashMap<&'static str, usize>,
     templates: Vec<&'static str>,
@@ -79,14 +84,17 @@ impl<'a> Shader<'a> {
             constants: HashMap::new(),
             templates: vec![COMMON, template],
             definitions: vec![],
+            entry: ENTRY,
+            extensions: BTreeSet::new(),
         }
     }
 
     pub fn compile(mut self) -> Result<(wgpu::ComputePipeline, Interface)> {
         self.close_lines();
         if self.stored.contains(&Stored::Halves) {
-            self.templates.insert(0, "enable f16;");
+            self.extensions.insert("f16");
         }
+        self.include(self.entry);
         self.bind(1, "read_write", "output: array<u32>");
         for (position, stored) in std::mem::take(&mut self.stored).into_iter().enumerate() {
             let (held, access) = stored.access(position);
@@ -100,7 +108,8 @@ impl<'a> Shader<'a> {
         self.define(format!("struct Parameters {{\n{fields}}}"));
         self.define("@group(0) @binding(0) var<uniform> p: Parameters;");
         let templates = unrolled(&self.templates.join("\n"), &|name| self.constants[name]);
-        let text = templates + "\n" + &self.definitions.join("\n");
+        let enabled: String = self.extensions.iter().map(|x| format!("enable {x};\n")).collect();
+        let text = enabled + &templates + "\n" + &self.definitions.join("\n");
         Ok((self.context.gpu.pipeline(&text)?, self.interface))
     }
 

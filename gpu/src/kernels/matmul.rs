@@ -3,26 +3,22 @@
 use devplace_fusion::{Kernel, Matrices};
 use devplace_prim::Dim;
 
+use super::tiles::tiles;
 use super::{Method, core_dtype, fold};
 use crate::Result;
 use crate::launch::Grid;
 use crate::loads::is_aligned;
 use crate::scalar::is_wide;
 use crate::shader::{Context, Shader};
-use crate::variant::{Class, Feed, SIMPLE, Tiling, Variant};
+use crate::tuning::Choice;
+use crate::variant::{Class, SIMPLE, Variant};
 
-const DOT: &str = include_str!("../wgsl/dot.wgsl");
-const TILES: &str = include_str!("../wgsl/tiles.wgsl");
-const STAGED: &str = include_str!("../wgsl/staged.wgsl");
-const DIRECT: &str = include_str!("../wgsl/direct.wgsl");
-pub(crate) const PRODUCT_TEMPLATES: [&str; 4] = [DOT, TILES, STAGED, DIRECT];
+pub(super) const DOT: &str = include_str!("../wgsl/dot.wgsl");
 
 /// With no more rows or columns than this, reading memory takes longer than multiplying.
 pub(super) const THIN: usize = 4;
 /// The elements of a product that makes a hundred or so of the largest tiles.
 const LARGE: usize = 3 << 19;
-/// Of terms that are staged at a time.
-const DEPTH_QUADS: usize = 4;
 
 /// Element `[batch, row, column]` of the result has the number
 /// `batch * batch_step + row * row_step + column`.
@@ -45,8 +41,21 @@ impl Product<'_> {
     /// In the variant for its class, which is not the thin one.
     pub fn tiled(&self, context: &mut Context) -> Result<Method> {
         let is_large = context.typical.size(&self.kernel.elements) >= LARGE;
-        let variant = self.variant(context, if is_large { Class::Large } else { Class::Small })?;
-        self.method(context, variant)
+        self.of_class(context, if is_large { Class::Large } else { Class::Small })
+    }
+
+    fn of_class(&self, context: &mut Context, class: Class) -> Result<Method> {
+        let dtype = core_dtype(self.kernel);
+        // 64-bit elements overflow a staged tile, and not every device can shuffle them.
+        if is_wide(dtype) {
+            return self.method(context, if class == Class::Thin { Variant::Fold } else { SIMPLE });
+        }
+        let variant = context.choice.variant(&context.gpu, class, dtype)?;
+        match (self.method(context, variant), context.choice) {
+            // Tuning has compiled it only with other operands and another formula.
+            (Err(_), Choice::Tuned) => self.method(context, class.plain(&context.gpu.0.adapter)),
+            (method, _) => method,
+        }
     }
 
     pub fn method(&self, context: &mut Context, variant: Variant) -> Result<Method> {
@@ -60,24 +69,16 @@ impl Product<'_> {
         };
         let Self { batches, rows, columns, length, .. } = self;
         let tiling = tiling.fitted(rows, columns);
-        let mut shader = Shader::new(context, TILES);
+        let mut shader = tiles(context, tiling);
         shader.along_lines(columns);
         shader.emit(core_dtype(self.kernel), self.kernel)?;
         shader.square("rhs_square", self.rhs);
         shader.define(format!("const RHS_ALONG_K = {};", self.rhs.row_stride.is(1)));
-        let step = feed(&mut shader, tiling);
-        shader.define(format!("const RAGGED = {};", length.exact_div(&step.into()).is_none()));
+        let is_ragged = length.exact_div(&tiling.depth().into()).is_none();
+        shader.define(format!("const RAGGED = {is_ragged};"));
         self.operands(&mut shader);
         let [batches, rows, columns, length] = [batches, rows, columns, length].map(Dim::clone);
         Method::new(shader, Grid::Tiles { tiling, batches, rows, columns, length })
-    }
-
-    /// 64-bit elements overflow a staged tile, and not every device can shuffle them.
-    fn variant(&self, context: &Context, class: Class) -> Result<Variant> {
-        match is_wide(core_dtype(self.kernel)) {
-            true => Ok(if class == Class::Thin { Variant::Fold } else { SIMPLE }),
-            false => context.choice.variant(&context.gpu, class),
-        }
     }
 
     fn operands(&self, shader: &mut Shader) {
@@ -90,33 +91,6 @@ impl Product<'_> {
         let Matrices { row_stride, column_stride, .. } = self.rhs;
         strided(shader, ["rhs", "column"], self.rhs, [column_stride, row_stride]);
     }
-}
-
-/// Defines `accumulate`, and gives the terms that it takes in a turn.
-fn feed(shader: &mut Shader, tiling: Tiling) -> usize {
-    let Tiling { feed, down, across, block_rows, block_quads } = tiling;
-    shader.constant("DOWN", down);
-    shader.constant("ACROSS", across);
-    shader.constant("BLOCK_ROWS", block_rows);
-    shader.constant("BLOCK_QUADS", block_quads);
-    shader.constant("SUMS", block_rows * block_quads);
-    let (team, shared) = match feed {
-        Feed::Staged => {
-            let shares = |lines: usize| (lines * DEPTH_QUADS).div_ceil(tiling.invocations());
-            shader.include(STAGED);
-            shader.constant("DEPTH_QUADS", DEPTH_QUADS);
-            shader.constant("TERM_SHARES", shares(tiling.rows()));
-            shader.constant("SQUARE_SHARES", shares(tiling.columns() / 4));
-            return 4 * DEPTH_QUADS;
-        }
-        Feed::Direct => (1, "quad"),
-        Feed::Shuffled => (across, "subgroupShuffle(quad, member)"),
-    };
-    shader.include(DIRECT);
-    shader.constant("TEAM", team);
-    shader.constant("OWN_ROWS", block_rows / team);
-    shader.returning("from_member(quad: Quad, member: u32) -> Quad", shared);
-    4
 }
 
 pub(super) fn methods(
@@ -153,10 +127,10 @@ pub(super) fn methods(
     let is_thin = |size: &Dim| size.as_static().map(|size| size <= THIN as i64);
     let mut methods = Vec::new();
     if [m, n].map(is_thin) != [Some(false); 2] {
-        let has_columns = is_thin(n) == Some(false);
-        let variant =
-            if has_columns { product.variant(context, Class::Thin)? } else { Variant::Fold };
-        let thin = product.method(context, variant)?;
+        let thin = match is_thin(n) {
+            Some(false) => product.of_class(context, Class::Thin)?,
+            _ => product.method(context, Variant::Fold)?,
+        };
         methods.push(Method { only_if: Some((m.at_most(n), THIN)), ..thin });
     }
     if ![m, n].map(is_thin).contains(&Some(true)) {

@@ -7,13 +7,14 @@ mod indexing;
 mod matmul;
 mod rounds;
 mod rows;
+mod tiles;
 mod window;
 
 use devplace_fusion::{Core, Formula, Kernel, StepKind};
 use devplace_prim::{Dim, Reduction, Sizes};
 use devplace_tensor::DType;
 
-pub(crate) use self::matmul::PRODUCT_TEMPLATES;
+pub(crate) use self::tiles::PRODUCT_TEMPLATES;
 use crate::Result;
 use crate::launch::{Grid, INVOCATIONS, Stages};
 use crate::scalar::{binary, is_wide};
@@ -126,9 +127,9 @@ fn map(context: &mut Context) -> Shader<'_> {
 
 /// Defines `across_lanes`, for values of `dtype`.
 fn share_among_lanes(shader: &mut Shader, dtype: DType) {
-    let subgroup = shader.context.gpu.0.adapter.least_subgroup().filter(|_| !is_wide(dtype));
+    let subgroup = shader.context.gpu.0.adapter.subgroup_sizes().filter(|_| !is_wide(dtype));
     shader.include(LANES);
-    shader.constant("SUBGROUP", subgroup.unwrap_or(1));
+    shader.constant("SUBGROUP", subgroup.map_or(1, |[least, _]| least));
     let value = if subgroup.is_some() { "subgroupShuffleXor(value, distance)" } else { "value" };
     shader.returning("from_neighbour(value: Shared, distance: u32) -> Shared", value);
 }

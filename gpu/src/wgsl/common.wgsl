@@ -1,24 +1,13 @@
 // What every kernel needs. Drivers assume that floats are finite and that arithmetic on them is
 // associative, so whatever depends on IEEE 754 is done on bits.
-//
-// Needs: INVOCATIONS, and `work(group, invocation)`.
 
 const SIGN = 0x80000000u;
 const INFINITY = 0x7f800000u;
 const NAN = 0x7fc00000u;
 
 // Workgroups lie in rows, because one axis holds only 65,535. The last row may have some to spare.
-@compute @workgroup_size(INVOCATIONS)
-fn main(
-    @builtin(workgroup_id) id: vec3<u32>,
-    @builtin(num_workgroups) count: vec3<u32>,
-    @builtin(local_invocation_index) invocation: u32,
-) {
-    let group = id.y * count.x + id.x;
-    if group >= p.workgroups {
-        return;
-    }
-    work(group, invocation);
+fn group_number(id: vec3<u32>, count: vec3<u32>) -> u32 {
+    return id.y * count.x + id.x;
 }
 
 // The driver cannot know that `p.zero` is zero, so it can assume nothing of the result.

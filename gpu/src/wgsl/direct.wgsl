@@ -1,7 +1,7 @@
 // Feeds a tile straight from its operands, for devices whose workgroup memory is no faster. A
 // TEAM of invocations has the same rows: each reads OWN_ROWS of them, and hands them to the others.
 //
-// Needs: `tiles.wgsl`, and `from_member(quad, member)`.
+// Needs: `registers.wgsl`, and `from_member(quad, member)`.
 
 fn accumulate(tile: Tile, invocation: u32) {
     var rows: array<Row, OWN_ROWS>;

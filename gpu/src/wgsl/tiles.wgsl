@@ -1,26 +1,21 @@
-// Matrix products. A workgroup of DOWN by ACROSS invocations computes a tile, and each keeps a
-// block of it in registers: BLOCK_ROWS rows, which lie DOWN apart, by BLOCK_QUADS quads of
-// neighbouring columns, which lie ACROSS quads apart.
+// Matrix products. A workgroup computes a tile of DOWN by ACROSS blocks, each of BLOCK_ROWS rows
+// by BLOCK_QUADS quads of neighbouring columns.
 //
 // Operands are read past their edges. Such rows and columns are never stored, and such terms are
 // cleared if the product is RAGGED.
 //
-// Needs: `squares.wgsl`, `emit`, `enter_line(first)`, `accumulate(tile, invocation)`,
-// `locate_row(batch, row)`, `lhs_quad(row, k)`, `locate_column(batch, column)` and
-// `rhs_square(first, k, column)`.
+// Needs: `squares.wgsl`, `emit`, `enter_line(first)`, `locate_row(batch, row)`, `lhs_quad(row, k)`,
+// `locate_column(batch, column)` and `rhs_square(first, k, column)`.
 
 const ROWS = DOWN * BLOCK_ROWS;
 const COLUMN_QUADS = ACROSS * BLOCK_QUADS;
-const INVOCATIONS = DOWN * ACROSS;
-
-// Indexed only by constants, to stay in registers.
-var<private> sums: array<Quad, SUMS>;
 
 // It has the terms from `first` up to `end`.
 struct Tile {
     batch: u32,
     top: u32,
     left: u32,
+    split: u32,
     first: u32,
     end: u32,
 }
@@ -46,34 +41,26 @@ fn read_square(columns: u32, k: u32) -> Square {
     return first_rows(rhs_square(columns, k, 0u), terms_from(k));
 }
 
-fn work(group: u32, invocation: u32) {
+fn tile_of(group: u32) -> Tile {
     let across = (p.columns + 4u * COLUMN_QUADS - 1u) / (4u * COLUMN_QUADS);
     let down = (p.rows + ROWS - 1u) / ROWS;
     let split = group / (across * down) % p.splits;
-    let tile = Tile(
+    return Tile(
         group / (across * down * p.splits),
         group / across % down * ROWS,
         group % across * 4u * COLUMN_QUADS,
+        split,
         split * p.chunk,
         min((split + 1u) * p.chunk, p.length),
     );
-    accumulate(tile, invocation);
+}
 
-    // Loops, so that the formula is compiled once. The sums move up to the first place in turn.
-    for (var i = 0u; i < SUMS; i++) {
-        let row = tile.top + i / BLOCK_QUADS * DOWN + invocation / ACROSS;
-        if row >= p.rows {
-            break;
-        }
-        let left = tile.left + 4u * (i % BLOCK_QUADS * ACROSS + invocation % ACROSS);
-        let first = tile.batch * p.batch_step + row * p.row_step;
-        let quad = sums[0];
-        enter_line(first);
-        for (var column = left; column < min(left + 4u, p.columns); column++) {
-            emit(split, first + column, quad[column - left]);
-        }
-        @each(place, SUMS) {
-            sums[place] = sums[(place + 1u) % SUMS];
-        }
+// The row must exist.
+fn emit_quad(tile: Tile, row: u32, quad: u32, sums: Quad) {
+    let first = tile.batch * p.batch_step + (tile.top + row) * p.row_step;
+    let left = tile.left + 4u * quad;
+    enter_line(first);
+    for (var column = left; column < min(left + 4u, p.columns); column++) {
+        emit(tile.split, first + column, sums[column - left]);
     }
 }

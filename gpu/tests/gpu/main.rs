@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod conformance;
+mod cooperative;
 mod products;
 mod rows;
 mod sizes;

@@ -3,17 +3,20 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use devplace_gpu::Gpu;
+use devplace_gpu::{Adapter, Gpu};
 use devplace_prim::{Dim, NodeId, Prim, Sizes};
 use devplace_tensor::{DType, Scalar, Tensor};
 
 use crate::sizes::{biased, check_at, symbols, window};
 use crate::{ADAPTER, FULL, MASKED, Model, run};
 
-static VARIANTS: LazyLock<Vec<Gpu>> =
-    LazyLock::new(|| ADAPTER.variants().iter().map(|adapter| adapter.open().unwrap()).collect());
+static VARIANTS: LazyLock<Vec<Gpu>> = LazyLock::new(|| opened(&ADAPTER.variants(DType::F32)));
 
-fn product(dtype: DType, [batch, m, k, n]: [Dim; 4], transposed: bool) -> (Model, NodeId) {
+pub fn opened(adapters: &[Adapter]) -> Vec<Gpu> {
+    adapters.iter().map(|adapter| adapter.open().unwrap()).collect()
+}
+
+pub fn product(dtype: DType, [batch, m, k, n]: [Dim; 4], transposed: bool) -> (Model, NodeId) {
     let mut model = Model::default();
     let operands = [[&batch, &m, &k], [&batch, &k, &n]].map(|[batch, rows, columns]| {
         if !transposed {
@@ -74,11 +77,11 @@ fn products_longer_than_a_loop_may_run() {
 }
 
 /// Each group has `depth` inputs and `outputs` outputs.
-fn convolution(groups: usize, depth: usize, outputs: usize) -> (Model, NodeId) {
+pub fn convolution(dtype: DType, groups: usize, depth: usize, outputs: usize) -> (Model, NodeId) {
     let mut model = Model::default();
     let [batch, height, width] = symbols();
-    let input = model.input(DType::F32, &[&batch, &height, &width, &(groups * depth).into()]);
-    let filter = model.input(DType::F32, &[3, 3, depth, groups * outputs]);
+    let input = model.input(dtype, &[&batch, &height, &width, &(groups * depth).into()]);
+    let filter = model.input(dtype, &[3, 3, depth, groups * outputs]);
     let window = vec![window(&height, [3, 1, 2], 2), window(&width, [3, 2, 1], -1)];
     let convolved = model.add(Prim::Conv { window, groups }, &[input, filter]);
     let output = biased(&mut model, convolved);
@@ -89,7 +92,7 @@ fn convolution(groups: usize, depth: usize, outputs: usize) -> (Model, NodeId) {
 fn convolutions_across_tiles() {
     let layers = [(1, 3, 70), (2, 5, 9), (6, 1, 2), (12, 1, 1), (1, 130, 6), (1, 130, 1)];
     for (groups, depth, outputs) in layers {
-        let (model, output) = convolution(groups, depth, outputs);
+        let (model, output) = convolution(DType::F32, groups, depth, outputs);
         check_at(&MASKED, model, output, &[[2, 11, 16], [1, 1, 5]]);
     }
 }
@@ -108,7 +111,7 @@ fn every_variant_multiplies() {
 #[test]
 fn every_variant_convolves() {
     for gpu in &*VARIANTS {
-        let (model, output) = convolution(2, 12, 20);
+        let (model, output) = convolution(DType::F32, 2, 12, 20);
         check_at(gpu, model, output, &[[2, 11, 16]]);
     }
 }
