@@ -334,7 +334,8 @@ fn far_erfc(unlimited: f32) -> f32 {
 
 fn float_erf(x: f32) -> f32 {
     if abs(x) < 1.0 || is_nan(x) {
-        return choose(magnitude(x) == 0u, x, x + erf_excess(x));
+        // The excess of a tiny x may be subnormal, and flushed.
+        return choose(is_tiny(x), x * 1.1283792, x + erf_excess(x));
     }
     return negate_if(1.0 - far_erfc(abs(x)), is_negative(x));
 }
