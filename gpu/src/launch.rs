@@ -14,6 +14,9 @@ use crate::variant::Tiling;
 pub(crate) const MAX_TURNS: usize = 65_535;
 /// In a workgroup of `map.wgsl`, `fold.wgsl` or `rows.wgsl`.
 pub(crate) const INVOCATIONS: usize = 256;
+/// In a workgroup of `attention.wgsl`, so many teams of so many invocations.
+pub(crate) const TEAMS: usize = 8;
+pub(crate) const TEAM: usize = 8;
 /// The most elements, terms or positions that a kernel may count.
 pub(crate) const MAX_COUNT: usize = 1 << 31;
 
@@ -51,10 +54,10 @@ pub(crate) enum Grid {
         rows: Dim,
         length: Dim,
     },
-    /// The shader shares out the work by itself.
-    Workgroups {
-        count: Dim,
-        length: Dim,
+    Attention {
+        workgroups: Dim,
+        queries: Dim,
+        keys: Dim,
     },
     Tiles {
         tiling: Tiling,
@@ -94,9 +97,9 @@ impl Grid {
                 Launch::fold(elements, length.size(sizes), run.size(sizes))
             }
             Self::Rows { rows, length } => Launch::rows(rows.size(sizes), length.size(sizes)),
-            Self::Workgroups { count, length } => Launch {
-                workgroups: count.size(sizes),
-                ..Launch::unsplit(elements, length.size(sizes), 1, 1)
+            Self::Attention { workgroups, queries, keys } => Launch {
+                workgroups: workgroups.size(sizes),
+                ..Launch::attention(elements, queries.size(sizes), keys.size(sizes))
             },
             Self::Tiles { tiling, batches, rows, columns, length } => {
                 let tiles = batches.size(sizes)
@@ -110,7 +113,7 @@ impl Grid {
     /// Whether any sizes make it split.
     pub fn may_split(&self, elements: &Dim) -> bool {
         let (length, others) = match self {
-            Self::Map | Self::Quads | Self::Rows { .. } | Self::Workgroups { .. } => return false,
+            Self::Map | Self::Quads | Self::Rows { .. } | Self::Attention { .. } => return false,
             Self::Fold { length, run } => (length, vec![run]),
             Self::Tiles { batches, rows, columns, length, .. } => {
                 (length, vec![batches, rows, columns])
@@ -175,6 +178,13 @@ impl Launch {
     fn rows(rows: usize, length: usize) -> Self {
         let for_short_loops = length.div_ceil(MAX_ROW / INVOCATIONS).next_power_of_two();
         Self::unsplit(rows, length, lanes(rows, length, 1).max(for_short_loops), 1)
+    }
+
+    /// Teams that would find no query share the keys of the others.
+    fn attention(elements: usize, queries: usize, keys: usize) -> Self {
+        let spare = TEAMS / queries.div_ceil(4).next_power_of_two();
+        let useful = keys.div_ceil(4 * TEAM).next_power_of_two();
+        Self::unsplit(elements, keys, spare.clamp(1, useful), 1)
     }
 
     /// A merge costs a dispatch, so it is worth having only where most of a GPU would be idle.

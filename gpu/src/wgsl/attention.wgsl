@@ -4,9 +4,12 @@
 // In each turn a member scores four keys and shares their weights. It then adds the values of the
 // whole team's keys to its own OWN_QUADS quads of the result's columns.
 //
+// Where queries are few, as in decoding, a crew of several teams has the same ones. Its teams take
+// the keys in turns, share one greatest score, and add up their sums at the end.
+//
 // Needs: `squares.wgsl`, `lanes.wgsl`, `locate_NAME(batch)` and `NAME(first, row, column)` for the
 // query, the key and the value, `locate_result(batch)`, `put(address, value)`, `enter_line(first)`,
-// `score(element, product)` and `weigh(element, weight)`.
+// `score(element, product)`, `weigh(element, weight)` and `teams_in_crew()`.
 //
 // Loops over the four queries rotate them through the first place, so that code is compiled once.
 
@@ -19,7 +22,7 @@ const HIDDEN = SIGN | INFINITY;
 var<workgroup> weights: array<array<Quad, 4>, INVOCATIONS>;
 // By quad and then by query. Indexed only by constants, to stay in registers.
 var<private> sums: array<array<Quad, 4>, OWN_QUADS>;
-// By query: the team's greatest score, and the sum of this member's weights.
+// By query: the crew's greatest score, and the sum of this member's weights.
 var<private> most: Quad;
 var<private> total: Quad;
 
@@ -28,6 +31,11 @@ struct Team {
     query: u32,
     // None, for a team past the last query: it only keeps to the barriers.
     keys: u32,
+}
+
+// How many invocations have the same queries.
+fn crew() -> u32 {
+    return TEAM * teams_in_crew();
 }
 
 fn combine(a: f32, b: f32, how: u32) -> f32 {
@@ -72,7 +80,7 @@ fn share_weights(team: Team, first_key: u32, invocation: u32) {
             }
             greatest = float_max(greatest, row[j]);
         }
-        greatest = across_lanes(greatest, GREATEST, invocation, TEAM, 1u);
+        greatest = across_lanes(greatest, GREATEST, invocation, crew(), 1u);
         shrink = Quad(shrink.yzw, relative(most.x, greatest));
         var sum = total.x * shrink.w;
         @each(j, 4) {
@@ -114,12 +122,16 @@ fn add_values(team: Team, start: u32, invocation: u32) {
 fn store(team: Team, invocation: u32) {
     let first = locate_result(team.batch);
     for (var i = 0u; i < 4u; i++) {
-        let sum = across_lanes(total.x, SUM, invocation, TEAM, 1u);
-        let columns = select(0u, p.columns, team.query + i < p.queries);
+        let sum = across_lanes(total.x, SUM, invocation, crew(), 1u);
+        let stores = team.query + i < p.queries && invocation % crew() < TEAM;
+        let columns = select(0u, p.columns, stores);
         for (var quad = 0u; quad < OWN_QUADS; quad++) {
             var own = Quad();
             @each(place, OWN_QUADS) {
                 own = select(own, sums[place][0], place == quad);
+            }
+            for (var j = 0u; j < select(0u, 4u, crew() > TEAM); j++) {
+                own = Quad(own.yzw, across_lanes(own.x, SUM, invocation, teams_in_crew(), TEAM));
             }
             let left = 4u * (quad * TEAM + invocation % TEAM);
             for (var column = left; column < min(left + 4u, columns); column++) {
@@ -139,13 +151,14 @@ fn store(team: Team, invocation: u32) {
 }
 
 fn work(group: u32, invocation: u32) {
-    let first_query = 4u * (group % p.down * (INVOCATIONS / TEAM) + invocation / TEAM);
+    let first_query = 4u * (group % p.down * (INVOCATIONS / TEAM) + invocation / crew());
     let team = Team(group / p.down, first_query, select(0u, p.length, first_query < p.queries));
     most = Quad(from_bits(HIDDEN));
-    for (var start = 0u; start < p.length; start += 4u * TEAM) {
-        share_weights(team, start + 4u * (invocation % TEAM), invocation);
+    for (var start = 0u; start < p.length; start += 4u * crew()) {
+        let member = invocation % crew();
+        share_weights(team, start + 4u * member, invocation);
         workgroupBarrier();
-        add_values(team, start, invocation);
+        add_values(team, start + 4u * TEAM * (member / TEAM), invocation);
         workgroupBarrier();
     }
     store(team, invocation);

@@ -69,8 +69,20 @@ fn rows_of_any_length() {
 #[test]
 fn attention_of_any_sizes() {
     let (model, output) = attention();
-    let sizes =
-        [[2, 37, 45, 7, 9], [1, 1, MAX_KEYS, MAX_HEAD, 5], [1, 5, 3, 2, MAX_HEAD], [2, 2, 0, 3, 3]];
+    let sizes = [
+        [2, 37, 45, 7, 9],
+        [1, 17, MAX_KEYS, MAX_HEAD, 5],
+        [1, 5, 3, 2, MAX_HEAD],
+        [2, 2, 0, 3, 3],
+    ];
+    let calls = sizes.iter().map(|sizes| call(&model, sizes)).collect();
+    check_kernel("attention", (model, output), calls, 256.0);
+}
+
+#[test]
+fn few_queries_share_out_their_keys() {
+    let (model, output) = attention();
+    let sizes = [[2, 1, 300, 4, 37], [2, 4, 33, 3, 2], [1, 7, 260, 5, 9], [3, 16, 70, 2, 3]];
     let calls = sizes.iter().map(|sizes| call(&model, sizes)).collect();
     check_kernel("attention", (model, output), calls, 256.0);
 }
