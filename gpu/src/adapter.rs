@@ -76,7 +76,11 @@ fn is_listed_again(earlier: &AdapterInfo, later: &AdapterInfo) -> bool {
 
 impl Adapter {
     fn new(adapter: wgpu::Adapter) -> Option<Self> {
-        let limits = adapter.limits();
+        let mut limits = adapter.limits();
+        // Metal counts the uniform of parameters among a shader's buffers.
+        limits.max_storage_buffers_per_shader_stage = limits
+            .max_storage_buffers_per_shader_stage
+            .min(limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1));
         let computes =
             adapter.get_downlevel_capabilities().flags.contains(DownlevelFlags::COMPUTE_SHADERS);
         let least = Limits::downlevel_defaults();
@@ -123,7 +127,7 @@ impl Adapter {
     }
 
     /// The least and the greatest size of a subgroup, if shaders may use subgroups.
-    pub(crate) fn subgroup_sizes(&self) -> Option<[usize; 2]> {
+    pub fn subgroup_sizes(&self) -> Option<[usize; 2]> {
         let sizes = [self.info.subgroup_min_size, self.info.subgroup_max_size];
         self.has(Features::SUBGROUP).then_some(sizes.map(|size| size as usize))
     }
@@ -143,7 +147,7 @@ impl Adapter {
         self.has(Features::SHADER_INT64)
     }
 
-    /// Whether it holds the `f16` weights of products in 16 bits. Kernels on `f16` run without that.
+    /// Whether it holds the `f16` operands of products in 16 bits. Kernels on `f16` run without that.
     pub fn has_f16(&self) -> bool {
         self.has(Features::SHADER_F16)
     }

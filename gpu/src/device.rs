@@ -236,7 +236,8 @@ impl Gpu {
         });
         // wgpu's error does not say what is wrong with a shader.
         let cause = messages.iter().find(|x| x.message_type == CompilationMessageType::Error);
-        let pipeline = compiled.map_err(|error| cause.map_or(error, |x| device_error(&x.message)))?;
+        let pipeline =
+            compiled.map_err(|error| cause.map_or(error, |x| device_error(&x.message)))?;
         lock(&self.0.counters).pipelines += 1;
         lock(&self.0.pipelines).insert(text.into(), pipeline.clone());
         Ok(pipeline)

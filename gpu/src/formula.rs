@@ -7,7 +7,7 @@ use devplace_tensor::DType;
 use crate::Result;
 use crate::faults::Site;
 use crate::scalar::{apply, carrier, convert, is_wide, narrowed, needs_math};
-use crate::shader::Shader;
+use crate::shader::{Shader, Source};
 
 pub(crate) const MATH: &str = include_str!("wgsl/math.wgsl");
 const EMIT: &str = include_str!("wgsl/emit.wgsl");
@@ -29,11 +29,23 @@ impl Shader<'_> {
         self.function(&format!("{name}(address: u32, value: {})", self.type_of(dtype)), &body);
     }
 
+    /// Defines `put(address, value)`, which writes a result of the kernel's formula.
+    pub fn result_writer(&mut self, kernel: &Kernel) {
+        self.writes_halves = self.context.halves.contains(&kernel.output);
+        match self.writes_halves {
+            true => self.function(
+                "put(address: u32, value: f32)",
+                &["output[address] = f16(value);".into()],
+            ),
+            false => self.writer("put", kernel.formula.dtype()),
+        }
+    }
+
     /// Defines a function of `element`, and perhaps of `core`, that stores the kernel's formula.
     pub fn finish(&mut self, signature: &str, kernel: &Kernel) -> Result<()> {
         let (mut body, result) = self.steps(&kernel.formula)?;
         body.push(format!("put({}, {result});", self.element_address(&kernel.store)));
-        self.writer("put", kernel.formula.dtype());
+        self.result_writer(kernel);
         self.function(signature, &body);
         Ok(())
     }
@@ -43,8 +55,15 @@ impl Shader<'_> {
         self.ensure_computes(dtype)?;
         self.include(EMIT);
         self.define(format!("alias Value = {};", carrier(dtype)));
-        self.writer("put_partial", dtype);
-        self.finish("finish(element: u32, core: Value)", kernel)
+        self.finish("finish(element: u32, core: Value)", kernel)?;
+        if self.writes_halves {
+            let partials = self.input(Source::Partials, dtype);
+            let store = format!("input{partials}[address] = bitcast<u32>(value);");
+            self.function("put_partial(address: u32, value: Value)", &[store]);
+        } else {
+            self.writer("put_partial", dtype);
+        }
+        Ok(())
     }
 
     /// The statements that compute a formula for `element`, and the name of its result.

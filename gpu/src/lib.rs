@@ -10,6 +10,7 @@ mod cache;
 mod device;
 mod faults;
 mod formula;
+mod halves;
 mod kernels;
 mod launch;
 mod loads;

@@ -17,6 +17,8 @@ const WIDE: &str = include_str!("wgsl/wide.wgsl");
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stored {
     Words,
+    /// The partials of a shader whose output cannot hold them.
+    WrittenWords,
     Pairs,
     Quads,
     /// Quads of `f16`.
@@ -29,7 +31,7 @@ impl Stored {
         let whole = format!("input{position}[address]");
         let part = format!("input{position}[address / 4u][address % 4u]");
         let (held, given, value) = match self {
-            Self::Words => ("u32", "u32", whole),
+            Self::Words | Self::WrittenWords => ("u32", "u32", whole),
             Self::Pairs => ("vec2<u32>", "vec2<u32>", whole),
             Self::Quads => ("vec4<u32>", "u32", part),
             Self::Halves => ("vec4<f16>", "u32", format!("bitcast<u32>(f32({part}))")),
@@ -49,12 +51,13 @@ pub(crate) fn is_aligned<'a>(
 
 impl Shader<'_> {
     /// The position of an input, which is bound if it is new.
-    fn input(&mut self, source: Source, dtype: DType) -> usize {
+    pub fn input(&mut self, source: Source, dtype: DType) -> usize {
         let inputs = &mut self.interface.inputs;
         inputs.iter().position(|&input| input == source).unwrap_or_else(|| {
             inputs.push(source);
             self.stored.push(match source {
                 Source::Buffer(buffer) if self.context.halves.contains(&buffer) => Stored::Halves,
+                Source::Partials if self.writes_halves => Stored::WrittenWords,
                 _ if is_wide(dtype) => Stored::Pairs,
                 _ => Stored::Words,
             });

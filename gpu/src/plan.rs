@@ -93,7 +93,8 @@ impl Draft<'_> {
         } else {
             self.reserve_partials(kernel, launch.splits * elements)?;
             let merge = shaders.merge.as_ref().expect("a kernel that may split has a merge");
-            self.dispatch(method, launch, Source::Partials);
+            let binds_partials = method.interface.inputs.contains(&Source::Partials);
+            self.dispatch(method, launch, if binds_partials { output } else { Source::Partials });
             self.dispatch(merge, launch.merge(), output);
         }
         Ok(())

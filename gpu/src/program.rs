@@ -1,15 +1,16 @@
 //! A compiled subgraph: its pipelines and weights, which no size changes, and how it is run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use devplace_fusion::{Buffer, BufferId, Contents, Core, Handover, Kernel, Output, Schedule};
+use devplace_fusion::{Buffer, BufferId, Contents, Handover, Kernel, Output, Schedule};
 use devplace_prim::{Graph, Sizes, Subgraph};
-use devplace_tensor::{DType, element_count};
+use devplace_tensor::element_count;
 
 use crate::device::device_error;
 use crate::faults::{Site, first_fault, record_bytes};
+use crate::halves::halves;
 use crate::kernels::{Shaders, shaders};
 use crate::plan::Plan;
 use crate::pool::Lease;
@@ -25,7 +26,7 @@ const MAX_STORAGE_BUFFERS: usize = 32;
 const MAX_FETCHED_BYTES: usize = 1 << 20;
 
 pub struct Program {
-    code: Code,
+    pub(crate) code: Code,
     /// For the sizes of the last run.
     plan: Option<Plan>,
 }
@@ -78,7 +79,7 @@ impl Gpu {
         let mut context = Context {
             gpu: self.clone(),
             dtypes: schedule.buffers.iter().map(|buffer| buffer.dtype).collect(),
-            halves: if self.0.adapter.has_f16() { half_weights(&schedule) } else { HashSet::new() },
+            halves: halves(&self.0.adapter, &schedule, max_reads),
             choice: choice.unwrap_or_else(|| Choice::suiting(&schedule, &typical)),
             typical,
             sites: vec![],
@@ -97,26 +98,6 @@ impl Gpu {
         let handovers = if sites.is_empty() { schedule.handovers() } else { vec![] };
         Ok(Program { code: Code { gpu, schedule, shaders, weights, sites, handovers }, plan: None })
     }
-}
-
-/// The constants of `f16` that only products read, so that none of their bits can show.
-fn half_weights(schedule: &Schedule) -> HashSet<BufferId> {
-    let mut others: HashSet<_> = schedule.outputs.iter().map(|output| output.buffer).collect();
-    let mut factors = Vec::new();
-    for kernel in &schedule.kernels {
-        match kernel.core {
-            Some(Core::MatMul { .. } | Core::Conv { .. }) => {
-                factors.extend(kernel.reads());
-                others.extend(kernel.formula.loads().map(|(buffer, _)| buffer));
-            }
-            _ => others.extend(kernel.reads()),
-        }
-    }
-    let is_weight = |id: &BufferId| {
-        let Buffer { dtype, contents, .. } = &schedule.buffers[id.0];
-        matches!((dtype, contents), (DType::F16, Contents::Constant(_))) && !others.contains(id)
-    };
-    factors.into_iter().filter(is_weight).collect()
 }
 
 impl Program {

@@ -50,7 +50,7 @@ pub(crate) struct Interface {
 pub(crate) struct Context {
     pub gpu: Gpu,
     pub dtypes: Vec<DType>,
-    /// The constants that the device holds as `f16`.
+    /// The buffers that the device holds as `f16`.
     pub halves: HashSet<BufferId>,
     pub choice: Choice,
     pub typical: Typical,
@@ -62,6 +62,7 @@ pub(crate) struct Shader<'a> {
     pub interface: Interface,
     /// By input.
     pub stored: Vec<Stored>,
+    pub writes_halves: bool,
     pub lines: Option<Lines>,
     pub definitions: Vec<String>,
     /// The template that has the entry point.
@@ -79,6 +80,7 @@ impl<'a> Shader<'a> {
             context,
             interface: Interface::default(),
             stored: vec![],
+            writes_halves: false,
             lines: None,
             fields: Launch::FIELDS.map(String::from).into(),
             constants: HashMap::new(),
@@ -91,14 +93,16 @@ impl<'a> Shader<'a> {
 
     pub fn compile(mut self) -> Result<(wgpu::ComputePipeline, Interface)> {
         self.close_lines();
-        if self.stored.contains(&Stored::Halves) {
+        if self.writes_halves || self.stored.contains(&Stored::Halves) {
             self.extensions.insert("f16");
         }
         self.include(self.entry);
-        self.bind(1, "read_write", "output: array<u32>");
+        let written = if self.writes_halves { "f16" } else { "u32" };
+        self.bind(1, "read_write", &format!("output: array<{written}>"));
         for (position, stored) in std::mem::take(&mut self.stored).into_iter().enumerate() {
             let (held, access) = stored.access(position);
-            self.bind(position + 2, "read", &format!("input{position}: array<{held}>"));
+            let mode = if stored == Stored::WrittenWords { "read_write" } else { "read" };
+            self.bind(position + 2, mode, &format!("input{position}: array<{held}>"));
             self.define(access);
         }
         if self.interface.faults {

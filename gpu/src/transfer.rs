@@ -1,5 +1,5 @@
 //! Tensors on the device. An element takes one 32-bit word, or two if it has 64 bits: narrower
-//! floats are held as `f32`, and narrower integers are extended.
+//! floats are held as `f32`, and narrower integers are extended. See `halves` for the exception.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

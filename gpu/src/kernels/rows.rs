@@ -49,7 +49,7 @@ pub(super) fn rows(
     combine.push("return a;".into());
     shader.define("alias Shared = f32;");
     shader.function("combine(a: f32, b: f32, how: u32) -> f32", &combine);
-    shader.writer("put", formula.dtype());
+    shader.result_writer(kernel);
     shader.function("compute(first: u32, start: u32, end: u32, invocation: u32)", &body);
     Method::new(shader, Grid::Rows { rows: rows.clone(), length: length.clone() })
 }

@@ -1,19 +1,19 @@
 //! Products on cooperative matrices. These fail on an adapter that has none.
 
-use devplace_conformance::{Call, Case};
 use devplace_gpu::Gpu;
-use devplace_prim::{Dim, Sizes};
+use devplace_prim::Dim;
 use devplace_tensor::{DType, Scalar, Tensor};
 
+use crate::ADAPTER;
 use crate::products::{convolution, opened, product};
-use crate::sizes::{check_at, symbols};
-use crate::{ADAPTER, check};
+use crate::sizes::{check_at, check_with, symbols};
 
 /// Every adapter with cooperative matrices has those of `f16`, and some have those of `f32`.
-fn variants(subgroups: &[usize]) -> Vec<(DType, Gpu)> {
+/// The smallest tile comes first.
+fn variants(subgroup: usize) -> Vec<(DType, Gpu)> {
     let of_type = |dtype| {
-        let adapters = subgroups.iter().flat_map(|&size| ADAPTER.cooperative_variants(dtype, size));
-        opened(&adapters.collect::<Vec<_>>()).into_iter().map(move |gpu| (dtype, gpu))
+        let gpus = opened(&ADAPTER.cooperative_variants(dtype, subgroup));
+        gpus.into_iter().map(move |gpu| (dtype, gpu))
     };
     let variants: Vec<_> = of_type(DType::F16).chain(of_type(DType::F32)).collect();
     assert!(!variants.is_empty(), "{} has no cooperative matrices", ADAPTER.name());
@@ -31,16 +31,19 @@ fn products_whatever_the_size_of_a_subgroup() {
         [1, 9, 0, 9],
         [0, 9, 9, 9],
     ];
-    for (index, (dtype, gpu)) in variants(&[2, 8, 32]).iter().enumerate() {
-        let (model, output) = product(*dtype, symbols(), index % 3 == 1);
-        check_at(gpu, model, output, &sizes);
+    // With too small a guess there are fewer subgroups than blocks, and with too large a one, more.
+    let too_small =
+        variants(ADAPTER.subgroup_sizes().map_or(0, |[_, most]| most / 2)).into_iter().take(1);
+    for (index, (dtype, gpu)) in too_small.chain(variants(32)).enumerate() {
+        let (model, output) = product(dtype, symbols(), index % 2 == 1);
+        check_at(&gpu, model, output, &sizes);
     }
 }
 
 #[test]
 #[ignore = "needs an adapter with cooperative matrices: scripts/test-cooperative"]
 fn products_that_are_narrow_aligned_or_long() {
-    for (dtype, gpu) in variants(&[32]) {
+    for (dtype, gpu) in variants(32) {
         for sizes in [[2, 130, 64, 24], [1, 5, 70_001, 5]] {
             let (model, output) = product(dtype, sizes.map(Dim::from), false);
             check_at(&gpu, model, output, &[[]]);
@@ -51,7 +54,7 @@ fn products_that_are_narrow_aligned_or_long() {
 #[test]
 #[ignore = "needs an adapter with cooperative matrices: scripts/test-cooperative"]
 fn convolutions() {
-    for (dtype, gpu) in variants(&[32]) {
+    for (dtype, gpu) in variants(32) {
         for (groups, depth, outputs) in [(2, 12, 20), (1, 3, 70)] {
             let (model, output) = convolution(dtype, groups, depth, outputs);
             check_at(&gpu, model, output, &[[2, 11, 16], [1, 1, 5]]);
@@ -73,15 +76,13 @@ fn check_sum(gpu: &Gpu, dtype: DType, terms: [f64; 5], stray: f64) {
         tensor(&[1, 5, 6], vec![1.0; 30]),
         tensor(&[6], vec![0.0; 6]),
     ];
-    let (subgraph, calls) =
-        (model.subgraph(output), vec![Call { inputs, sizes: Sizes::default() }]);
-    check(gpu, &Case { name: "sum".into(), graph: model.graph, subgraph, calls, ulps: 0.0 });
+    check_with(gpu, model, output, inputs);
 }
 
 #[test]
 #[ignore = "needs an adapter with cooperative matrices: scripts/test-cooperative"]
 fn no_precision_is_lost() {
-    for (_, gpu) in variants(&[32]) {
+    for (_, gpu) in variants(32) {
         // In `f16`, this sum would overflow on its way.
         for stray in [f64::NAN, f64::INFINITY] {
             check_sum(&gpu, DType::F16, [6e4, 6e4, 1.0, -6e4, -6e4], stray);

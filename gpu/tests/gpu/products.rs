@@ -4,10 +4,10 @@ use std::fs;
 use std::sync::LazyLock;
 
 use devplace_gpu::{Adapter, Gpu};
-use devplace_prim::{Dim, NodeId, Prim, Sizes};
+use devplace_prim::{Dim, NodeId, Prim, ScalarOp, Sizes};
 use devplace_tensor::{DType, Scalar, Tensor};
 
-use crate::sizes::{biased, check_at, symbols, window};
+use crate::sizes::{biased, check_at, check_with, symbols, window};
 use crate::{ADAPTER, FULL, MASKED, Model, run};
 
 static VARIANTS: LazyLock<Vec<Gpu>> = LazyLock::new(|| opened(&ADAPTER.variants(DType::F32)));
@@ -146,6 +146,44 @@ fn half_weights_take_half_the_memory_where_the_device_has_them() {
         assert_eq!(gpu.counters().uploaded_bytes as usize, 10 * columns * each);
         check_at(&gpu, model, output, &[[1], [9]]);
     }
+}
+
+#[test]
+fn every_variant_multiplies_halves() {
+    for gpu in opened(&ADAPTER.variants(DType::F16)) {
+        let (model, output) = product(DType::F16, symbols(), false);
+        check_at(&gpu, model, output, &[[2, 35, 37, 17], [1, 1, 9, 40]]);
+    }
+}
+
+/// As under `--precision f16`: each product reads what the kernel before it has rounded, which is
+/// held in 16 bits on a device that can, also when that kernel is split.
+#[test]
+fn halves_pass_from_product_to_product() {
+    for gpu in [&*FULL, &*MASKED] {
+        let (mut model, [rows, length, width]) = (Model::default(), symbols());
+        let mut output = model.input(DType::F32, &[&1.into(), &rows, &length]);
+        for [terms, columns] in [[length, &width * 4], [&width * 4, 5.into()], [5.into(), 1.into()]]
+        {
+            let weights = model.input(DType::F16, &[1.into(), terms, columns]);
+            let rounded = model.add(Prim::Map(ScalarOp::Convert(DType::F16)), &[output]);
+            let product = model.add(Prim::MatMul, &[rounded, weights]);
+            output = model.add(Prim::Map(ScalarOp::Convert(DType::F32)), &[product]);
+        }
+        check_at(gpu, model, output, &[[9, 7, 3], [7, 1100, 2], [1, 9000, 2]]);
+    }
+}
+
+#[test]
+fn halves_keep_their_extremes_on_the_way_to_a_product() {
+    let values = [65_504.0, 1e6, -1e6, f32::NAN, 2_f32.powi(-14), 0.1];
+    let mut model = Model::default();
+    let input = model.input(DType::F32, &[1, values.len(), 1]);
+    let rounded = model.add(Prim::Map(ScalarOp::Convert(DType::F16)), &[input]);
+    let factors = [1.0, -1.0, 2.0, 4.0, 8.0].map(Scalar::Float);
+    let factors = model.graph.constant(Tensor::from_scalars(DType::F16, &[1, 1, 5], factors));
+    let output = model.add(Prim::MatMul, &[rounded, factors]);
+    check_with(&FULL, model, output, vec![Tensor::from_vec(&[1, values.len(), 1], values.into())]);
 }
 
 /// The pipelines that a new device compiles for a product of one row.

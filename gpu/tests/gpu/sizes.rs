@@ -28,7 +28,17 @@ pub fn check_at<const N: usize>(gpu: &Gpu, model: Model, output: NodeId, sizes: 
         });
         Call { inputs: inputs.collect(), sizes }
     };
-    let (calls, subgraph) = (sizes.iter().map(call).collect(), model.subgraph(output));
+    let calls = sizes.iter().map(call).collect();
+    check_calls(gpu, model, output, calls);
+}
+
+/// For a model whose sizes are all known.
+pub fn check_with(gpu: &Gpu, model: Model, output: NodeId, inputs: Vec<Tensor>) {
+    check_calls(gpu, model, output, vec![Call { inputs, sizes: Sizes::default() }]);
+}
+
+fn check_calls(gpu: &Gpu, model: Model, output: NodeId, calls: Vec<Call>) {
+    let subgraph = model.subgraph(output);
     check(gpu, &Case { name: "sizes".into(), graph: model.graph, subgraph, calls, ulps: 0.0 });
 }
 
