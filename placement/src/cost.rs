@@ -26,6 +26,8 @@ pub(crate) struct Costs {
     slots: Vec<usize>,
     /// By op: whether its group's device changes no cost. Such ops are counted with the host.
     pub is_idle: Vec<bool>,
+    /// By op: whether its group takes no time and no memory, though values may pass through it.
+    pub is_weightless: Vec<bool>,
 }
 
 impl Costs {
@@ -50,7 +52,7 @@ impl Costs {
             values: vec![],
             weights: weights(graph),
         };
-        let mut costs = Self { problem, devices, slots, is_idle: vec![] };
+        let mut costs = Self { problem, devices, slots, is_idle: vec![], is_weightless: vec![] };
         let node = |op: OpId| costs.node(graph, topology, constraints, op, fixed[op.index()]);
         (costs.problem.values, costs.problem.nodes) =
             both(fixed.len(), || values(graph), || graph.ids().map(node).collect());
@@ -98,6 +100,7 @@ impl Costs {
         for node in nodes.iter() {
             is_busy[node.group] |= node.resident > 0 || node.times.iter().any(|&t| t > Some(0.0));
         }
+        self.is_weightless = nodes[..host.group].iter().map(|node| !is_busy[node.group]).collect();
         let ends = values.iter().flat_map(|value| value.readers.iter().chain([&value.producer]));
         for &node in ends.chain(weights.iter().flat_map(|weights| &weights.readers)) {
             is_busy[nodes[node].group] = true;

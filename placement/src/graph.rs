@@ -8,6 +8,7 @@ use devplace_devices::{DeviceId, DeviceName, Needs};
 use devplace_diagnostic::Span;
 use devplace_lower::{Membership, Request, RequestKind};
 use devplace_prim::Work;
+use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
@@ -151,6 +152,14 @@ impl OpGraph {
             .edges(op)
             .filter(|edge| matches!(edge.weight(), Edge::Data(_) | Edge::Known(_)));
         uses.map(|edge| edge.target())
+    }
+
+    /// The op whose result this one is sent, or else the last that it waits for, or else the first
+    /// that waits for it.
+    pub(crate) fn closest_to(&self, op: OpId) -> Option<OpId> {
+        let before = self.ops.edges_directed(op, Incoming).filter(|edge| edge.weight().orders());
+        let before = before.map(|edge| (matches!(edge.weight(), Edge::Data(_)), edge.source()));
+        before.max().map(|(_, other)| other).or_else(|| self.ops.neighbors(op).min())
     }
 }
 

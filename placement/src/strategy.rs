@@ -8,7 +8,8 @@ use crate::cost::Costs;
 use crate::memory::Memory;
 use crate::parallel::both;
 use crate::{
-    Forecast, Goal, OpGraph, OpId, PlacementError, Plan, Reason, Rival, Strategy, error, partition,
+    Forecast, Goal, OpGraph, OpId, Partition, PlacementError, Plan, Reason, Rival, Strategy, error,
+    partition,
 };
 
 /// The optimiser learns which values are live together only from the plans that overflow.
@@ -104,11 +105,12 @@ impl Planner<'_> {
         plan.seconds.is_finite() && self.overflow(plan) == 0
     }
 
+    fn allows(&self, op: OpId, device: DeviceId) -> bool {
+        self.constraints.group(op).allowed.contains(device.0)
+    }
+
     fn following(&self, devices: &[DeviceId]) -> Plan {
-        let given = |op: OpId| {
-            let allowed = &self.constraints.group(op).allowed;
-            devices.get(op.index()).copied().filter(|device| allowed.contains(device.0))
-        };
+        let given = |op: OpId| devices.get(op.index()).copied().filter(|&id| self.allows(op, id));
         self.with_reasons(self.plan(self.assign(given)).0)
     }
 
@@ -143,7 +145,35 @@ impl Planner<'_> {
         let best = (plans.into_iter())
             .min_by(|a, b| rank(a).cmp(&rank(b)).then(a.seconds.total_cmp(&b.seconds)))
             .expect("there are baselines");
-        self.with_reasons(best)
+        self.with_reasons(self.tidied(best))
+    }
+
+    /// An op that does no work, such as `NoOp`, joins a neighbour where that saves partitions and
+    /// costs nothing. The search cannot see that, since partitions are cut after it.
+    fn tidied(&self, plan: Plan) -> Plan {
+        const ROUNDING: f64 = 1.0 + 1e-9;
+        let attempt = |may_move: &Vec<bool>| {
+            let mut devices = plan.devices.clone();
+            for op in self.graph.ids().filter(|op| may_move[op.index()]) {
+                let device = self.graph.closest_to(op).map(|other| devices[other.index()]);
+                if let Some(device) = device.filter(|&device| self.allows(op, device)) {
+                    devices[op.index()] = device;
+                }
+            }
+            let moved = || self.plan(self.assign(|op| Some(devices[op.index()]))).0;
+            (devices != plan.devices).then(moved).filter(|tidy| {
+                self.is_valid(tidy)
+                    && tidy.seconds <= plan.seconds * ROUNDING
+                    && tidy.partitions.len() < plan.partitions.len()
+            })
+        };
+        let mut is_stray = self.costs.is_idle.clone();
+        for Partition { ops, .. } in &plan.partitions {
+            if ops.iter().all(|op| self.costs.is_weightless[op.index()]) {
+                ops.iter().for_each(|op| is_stray[op.index()] = true);
+            }
+        }
+        [&is_stray, &self.costs.is_idle].into_iter().find_map(attempt).unwrap_or(plan)
     }
 
     /// Tells the optimiser what is live at each op of the devices that overflow, if that is news.

@@ -41,6 +41,23 @@ fn place(model: &str, topology: &str, flags: &str) -> Outcome {
         .run(&format!("place m.mlir --topology t.toml --format json {flags}"))
 }
 
+#[test]
+fn an_op_that_does_no_work_gets_no_partition_of_its_own() {
+    let model = r#"!t = tensor<512x512xf32>
+    func.func @main(%x: !t) -> !t {
+      %y = tf_executor.graph {
+        %a, %first = tf_executor.island wraps "tf.MatMul"(%x, %x) : (!t, !t) -> !t
+        %done = tf_executor.island(%first) wraps "tf.NoOp"() : () -> ()
+        %b, %second = tf_executor.island(%done) wraps "tf.MatMul"(%a, %a) : (!t, !t) -> !t
+        %c, %third = tf_executor.island wraps "tf.Identity"(%b) : (!t) -> !t
+        tf_executor.fetch %c : !t
+      }
+      return %y : !t
+    }"#;
+    let report = place(model, &topology("", &[""]), "").done().report();
+    assert_eq!(report["partitions"].as_array().unwrap().len(), 1, "{report:#}");
+}
+
 /// The devices of the ops whose names begin so.
 fn devices(report: &Value, prefix: &str) -> Vec<String> {
     let named = decisions(report).into_iter().filter(|line| line.starts_with(prefix));
