@@ -30,6 +30,14 @@ pub(crate) struct Shared {
     staged: Mutex<usize>,
     /// Why the device can no longer be trusted.
     failure: Arc<OnceLock<String>>,
+    ration: Mutex<Option<(Request, usize)>>,
+}
+
+/// What a device may refuse and still go on working.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Buffer,
+    Shader,
 }
 
 /// What a [`Gpu`] has done since it was opened.
@@ -88,6 +96,7 @@ impl Gpu {
             pipelines: Mutex::default(),
             counters: Mutex::default(),
             staged: Mutex::default(),
+            ration: Mutex::default(),
         }))
     }
 
@@ -100,6 +109,20 @@ impl Gpu {
         self.0.device.destroy();
         // wgpu reports the loss once the queue is idle. A failed wait has nothing to add.
         drop(self.wait());
+    }
+
+    /// Has wgpu refuse all requests of one kind but the next so many, as a device does that runs out
+    /// of memory or has a faulty compiler. `None` ends that.
+    pub fn ration(&self, ration: Option<(Request, usize)>) {
+        *lock(&self.0.ration) = ration;
+    }
+
+    fn grants(&self, request: Request) -> bool {
+        let mut ration = lock(&self.0.ration);
+        let Some((_, left)) = ration.as_mut().filter(|(kind, _)| *kind == request) else {
+            return true;
+        };
+        left.checked_sub(1).inspect(|&fewer| *left = fewer).is_some()
     }
 
     /// The result of `work`, unless wgpu reports an error of it or the device is lost.
@@ -138,6 +161,7 @@ impl Gpu {
 
     pub(crate) fn buffer(&self, bytes: usize, usage: BufferUsages) -> wgpu::Buffer {
         lock(&self.0.counters).buffers += 1;
+        let usage = if self.grants(Request::Buffer) { usage } else { BufferUsages::empty() };
         self.0.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size: padded(bytes),
@@ -245,6 +269,7 @@ impl Gpu {
 
     #[allow(unsafe_code)]
     fn shader_module(&self, text: &str) -> wgpu::ShaderModule {
+        let text = if self.grants(Request::Shader) { text } else { "refused" };
         let source = wgpu::ShaderSource::Wgsl(text.into());
         let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
         let checks = wgpu::ShaderRuntimeChecks {

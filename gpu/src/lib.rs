@@ -28,7 +28,7 @@ mod unroll;
 mod variant;
 
 pub use adapter::{Adapter, AdapterKind, adapters};
-pub use device::{Counters, Gpu};
+pub use device::{Counters, Gpu, Request};
 pub use program::Program;
 pub use transfer::DeviceTensor;
 

@@ -84,14 +84,22 @@ impl Segment {
         }
     }
 
-    /// What could not be compiled is not tried again.
+    /// A device that has failed to compile it may have had no memory just then, so it is asked again.
     pub fn on_gpu(&self, gpu: &Gpu, graph: &Graph, sizes: &Sizes) -> Result<&Shaders, GpuError> {
         let like_first = || gpu.compile_like(graph, &self.subgraph, sizes).map(Shaders::new);
-        let general = || gpu.compile(graph, &self.subgraph).map(Shaders::new);
-        match self.on_gpu.like_first.get_or_init(like_first) {
-            Ok(shaders) if lock(&shaders.program).serves(sizes) => Ok(shaders),
-            _ => self.on_gpu.general.get_or_init(general).as_ref().map_err(Clone::clone),
+        if let Ok(shaders) = self.on_gpu.like_first.get_or_init(like_first)
+            && lock(&shaders.program).serves(sizes)
+        {
+            return Ok(shaders);
         }
+        let compiled = match self.on_gpu.general.get() {
+            Some(compiled) => compiled,
+            None => match gpu.compile(graph, &self.subgraph).map(Shaders::new) {
+                Err(error @ GpuError::Device(_)) => return Err(error),
+                compiled => self.on_gpu.general.get_or_init(|| compiled),
+            },
+        };
+        compiled.as_ref().map_err(Clone::clone)
     }
 }
 

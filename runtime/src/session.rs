@@ -127,9 +127,9 @@ impl<'a> Session<'a> {
         self.engines.gpus.values().map(Gpu::counters)
     }
 
-    /// Destroys an accelerator with all that it holds, as a driver's reset would.
-    pub fn lose(&self, device: DeviceId) {
-        self.engines.gpus.get(&device).into_iter().for_each(Gpu::destroy);
+    /// An open accelerator, for whoever would make it fail.
+    pub fn gpu(&self, device: DeviceId) -> Option<&Gpu> {
+        self.engines.gpus.get(&device)
     }
 
     fn sizes_for(&self, inputs: &[Tensor]) -> Result<Sizes, Diagnostic> {

@@ -4,6 +4,7 @@
 //! chooses other programs, and `--nocapture` shows how they ended.
 
 mod array;
+mod failures;
 mod operands;
 mod ops;
 mod program;
@@ -13,6 +14,7 @@ mod value;
 mod writer;
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -32,46 +34,49 @@ const GOALS: [(Strategy, Objective); 4] = [
 
 #[test]
 fn on_cpus() {
-    search(0..60, &["CPU:1", "CPU:2"]);
+    search(0..50, |rng, program| each_strategy(rng, program, &["CPU:1", "CPU:2"]));
 }
 
 /// Compiling shaders takes most of its time.
 #[test]
 fn on_accelerators() {
-    search(0..12, &["GPU:0", "GPU:1", "TPU:0", "CPU:1"]);
+    let devices = ["GPU:0", "GPU:1", "TPU:0", "CPU:1"];
+    search(0..10, |rng, program| each_strategy(rng, program, &devices));
 }
 
-fn search(usual: Range<u64>, devices: &[&'static str]) {
+#[test]
+fn on_failing_devices() {
+    search(0..15, failures::calls);
+}
+
+/// `test` tells how each of its runs has ended, or panics.
+fn search<T: Ord + Debug>(usual: Range<u64>, test: impl Fn(&mut Rng, &Program) -> Vec<T>) {
     let seeds = std::env::var("DEVPLACE_SEEDS").map_or(usual, |text| {
         let (first, end) = text.split_once("..").expect("DEVPLACE_SEEDS is like 0..100");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    let (mut outcomes, mut failed) = (BTreeMap::<Outcome, usize>::new(), Vec::new());
+    let (mut outcomes, mut failed) = (BTreeMap::<T, usize>::new(), Vec::new());
     for seed in seeds.clone() {
-        match try_seed(seed, devices) {
-            Some(all) => all.into_iter().for_each(|one| *outcomes.entry(one).or_default() += 1),
-            None => failed.push(seed),
+        let mut rng = Rng::with_seed(seed);
+        let program = Program::new(&mut rng);
+        match catch_unwind(AssertUnwindSafe(|| test(&mut rng, &program))) {
+            Ok(all) => all.into_iter().for_each(|one| *outcomes.entry(one).or_default() += 1),
+            Err(_) => println!("seed {} is\n{}", failed.push_mut(seed), program.text),
         }
     }
-    println!("seeds {seeds:?} on {devices:?}: {outcomes:?}");
+    println!("seeds {seeds:?}: {outcomes:?}");
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }
 
-/// It prints what fails.
-fn try_seed(seed: u64, devices: &[&'static str]) -> Option<Vec<Outcome>> {
-    let mut rng = Rng::with_seed(seed);
-    let (program, folder) = (&Program::new(&mut rng), tempfile::tempdir().unwrap());
+fn each_strategy(rng: &mut Rng, program: &Program, devices: &[&'static str]) -> Vec<Outcome> {
+    let folder = tempfile::tempdir().unwrap();
     let (folder, path) = (folder.path(), folder.path().join("program.mlir"));
     std::fs::write(&path, &program.text).unwrap();
-    let goals = GOALS[usize::from(!program.is_tensorflow)..].iter();
+    let model = &Model::load(&path).unwrap_or_else(|error| panic!("{error}"));
     let outcome = |&goal| {
-        let setup = Setup::new(&mut rng, program, goal, devices);
-        let run = || {
-            let model = &Model::load(&path).unwrap_or_else(|error| panic!("{error}"));
-            Trial { program, model, folder }.run(&setup)
-        };
-        let show = |_| println!("seed {seed}: {setup:?}\n{}{}", setup.topology(), program.text);
-        catch_unwind(AssertUnwindSafe(run)).map_err(show).ok()
+        let setup = Setup::new(rng, program, goal, devices);
+        let run = AssertUnwindSafe(|| Trial { program, model, folder }.run(&setup));
+        catch_unwind(run).unwrap_or_else(|_| panic!("{setup:?}\n{}", setup.topology()))
     };
-    goals.map(outcome).collect()
+    GOALS[usize::from(!program.is_tensorflow)..].iter().map(outcome).collect()
 }

@@ -11,6 +11,8 @@ use crate::writer::{Body, Memory, Writer};
 
 const CALLS: usize = 4;
 const LARGEST_BATCH: usize = 6;
+/// Whole numbers are exact, and only a softmax is rounded.
+const TOLERANCE: f64 = 1e-3;
 
 pub struct Program {
     pub text: String,
@@ -25,7 +27,25 @@ pub struct Program {
 pub struct Call {
     pub inputs: Vec<Array>,
     /// With none, the call must fail on an index and leave the variables alone.
-    pub outputs: Option<Vec<Array>>,
+    outputs: Option<Vec<Array>>,
+}
+
+impl Call {
+    pub fn check(&self, outcome: Result<Vec<Array>, String>) {
+        let inputs = &self.inputs;
+        let (got, expected) = match (outcome, &self.outputs) {
+            (Ok(got), Some(expected)) if got.len() == expected.len() => (got, expected),
+            (Err(error), None) if error.contains("index 1000000 is out of range") => return,
+            (got, expected) => panic!("{inputs:?} give {got:?}, expected {expected:?}"),
+        };
+        for (index, (got, expected)) in got.iter().zip(expected).enumerate() {
+            let mut pairs = got.elements.iter().zip(&expected.elements);
+            assert!(
+                got.shape == expected.shape && pairs.all(|(a, b)| (a - b).abs() < TOLERANCE),
+                "y{index} is {got:?}, expected {expected:?}, for {inputs:?}"
+            );
+        }
+    }
 }
 
 impl Program {

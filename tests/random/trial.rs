@@ -2,15 +2,12 @@
 
 use std::path::Path;
 
-use devplace::{DType, ErrorKind, Model, Options, Plan, Report, Session, Strategy, Tensor};
+use devplace::{DType, ErrorKind, Model, Options, Plan, Port, Report, Session, Strategy, Tensor};
 use serde_json::Value;
 
 use crate::array::Array;
-use crate::program::{Call, Program};
+use crate::program::Program;
 use crate::setup::Setup;
-
-/// Whole numbers are exact, and only a softmax is rounded.
-const TOLERANCE: f64 = 1e-3;
 
 pub struct Trial<'a> {
     pub program: &'a Program,
@@ -38,8 +35,8 @@ impl Trial<'_> {
         };
         assert_eq!(session.report().warnings(), []);
         self.check_requests(setup, session.report());
-        for (number, call) in self.program.calls.iter().enumerate() {
-            self.check_call(&session, number, call);
+        for call in &self.program.calls {
+            call.check(self.call(&session, &call.inputs));
         }
         let devices: Vec<String> = session.report().ops().map(|op| op.device).collect();
         match devices.iter().all(|device| *device == devices[0]) {
@@ -56,6 +53,22 @@ impl Trial<'_> {
         let path = self.folder.join("program.plan");
         self.model.compile(&options)?.save(&path)?;
         Plan::open(path)?.session(&Options::new())
+    }
+
+    fn call(&self, session: &Session, inputs: &[Array]) -> Result<Vec<Array>, String> {
+        let tensor = |x: &Array| Tensor::new(&x.shape, x.elements.clone()).unwrap();
+        let tensors: Vec<Tensor> = inputs.iter().map(tensor).collect();
+        let names = session.signature().inputs().iter().map(Port::name);
+        let outputs = session.call(&names.zip(&tensors).collect::<Vec<_>>());
+        let outputs = outputs.map_err(|error| error.to_string())?;
+        assert_eq!(outputs.warnings(), []);
+        let types: Vec<DType> = outputs.iter().map(|(_, y)| y.dtype()).collect();
+        assert_eq!(types, self.program.output_types);
+        let array = |(_, y): (_, &Tensor)| Array {
+            shape: y.shape().into(),
+            elements: y.convert(DType::F64).unwrap().as_slice().unwrap().into(),
+        };
+        Ok(outputs.iter().map(array).collect())
     }
 
     /// Without the cause that a refusal names, the program must run.
@@ -75,7 +88,7 @@ impl Trial<'_> {
             && let Ok(session) = self.session(&eased)
         {
             let report = json(session.report()).to_string();
-            assert!(report.contains("relaxed"), "nothing has to be relaxed: {errors:#}");
+            assert!(report.contains(r#""relaxed":true"#), "nothing has to be relaxed: {errors:#}");
         }
         self.run(&eased);
         Outcome::RefusedAsStrict
@@ -94,35 +107,6 @@ impl Trial<'_> {
             assert!(asked.ends_with(&op.device), "{op:?} asks for {asked}");
         }
     }
-
-    fn check_call(&self, session: &Session, number: usize, Call { inputs, outputs }: &Call) {
-        let tensor = |x: &Array| Tensor::new(&x.shape, x.elements.clone()).unwrap();
-        let named = inputs.iter().enumerate().map(|(index, x)| (format!("x{index}"), tensor(x)));
-        let named: Vec<_> = named.collect();
-        let results =
-            session.call(&named.iter().map(|(name, x)| (&name[..], x)).collect::<Vec<_>>());
-        let Some(outputs) = outputs else {
-            let error = results.expect_err("its index is out of range");
-            return assert!(error.message().contains("index 1000000 is out of range"), "{error}");
-        };
-        let results = results.unwrap_or_else(|error| panic!("call {number}, {named:?}: {error}"));
-        assert_eq!(results.warnings(), []);
-        for (index, (expected, &dtype)) in
-            outputs.iter().zip(&self.program.output_types).enumerate()
-        {
-            let got = &results[&format!("y{index}")];
-            assert!(
-                got.dtype() == dtype && agree(got, expected),
-                "call {number}, {named:?}: y{index} is {got:?}, expected {expected:?}"
-            );
-        }
-    }
-}
-
-fn agree(got: &Tensor, expected: &Array) -> bool {
-    let got = got.convert(DType::F64).unwrap();
-    let mut pairs = got.as_slice::<f64>().unwrap().iter().zip(&expected.elements);
-    got.shape() == expected.shape && pairs.all(|(got, expected)| (got - expected).abs() < TOLERANCE)
 }
 
 fn json(report: &Report) -> Value {

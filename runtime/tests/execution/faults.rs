@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use devplace_devices::DeviceId;
+use devplace_gpu::Request;
 use devplace_runtime::{CallStats, Event, Failure, FailureKind, Limits, Probes, Session};
 use devplace_tensor::Tensor;
 
@@ -46,7 +47,7 @@ fn losing(session: &Session, events: usize) -> Result<(f32, CallStats), Failure>
     let seen = std::cell::Cell::new(0);
     let watcher = |_: Event| {
         if seen.replace(seen.get() + 1) == events {
-            session.lose(GPU);
+            session.gpu(GPU).unwrap().destroy();
         }
     };
     let probes = Probes { watcher: Some(&watcher), ..Probes::default() };
@@ -80,6 +81,30 @@ fn a_variable_whose_new_value_is_lost_is_computed_again() {
             let results = [(); 2].map(|()| losing(session, events).unwrap().0);
             assert_eq!(results, [-1.0, -4.0], "after {events} events");
         });
+    }
+}
+
+#[test]
+fn whichever_buffer_or_shader_is_refused_a_variable_changes_once() {
+    for (home, request) in
+        ["/cpu:0", "/gpu:0"].into_iter().flat_map(|x| [(x, Request::Buffer), (x, Request::Shader)])
+    {
+        let is_enough = |&granted: &usize| {
+            let mut warnings = Vec::new();
+            with_counter(home, "", |session| {
+                let call = || losing(session, usize::MAX).unwrap();
+                session.gpu(GPU).unwrap().ration(Some((request, granted)));
+                let (first, stats) = call();
+                session.gpu(GPU).unwrap().ration(None);
+                let (second, later) = call();
+                assert_eq!([first, second], [-1.0, -4.0], "{request:?} {granted} on {home}");
+                assert_eq!(later.fallbacks.len(), 0, "the next call has the device again");
+                warnings = stats.warnings;
+            });
+            assert!(warnings.iter().all(|warning| warning.message().starts_with("partition ")));
+            warnings.is_empty()
+        };
+        assert!((0..100).find(is_enough) > Some(1), "{request:?} on {home}");
     }
 }
 

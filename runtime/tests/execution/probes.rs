@@ -92,7 +92,7 @@ fn partitions_that_can_fault_overlap_too_and_report_their_faults() {
     let test = |session: &mut Session| {
         let error = session.call(&inputs(2)).unwrap_err();
         assert!(error.message().starts_with("`first`"), "{error}");
-        session.lose(DeviceId(1));
+        session.gpu(DeviceId(1)).unwrap().destroy();
         session.call(&inputs(1))
     };
     let bench = Bench::new(&["CPU:0", "GPU:0", "GPU:1"]);
