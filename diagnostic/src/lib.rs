@@ -102,10 +102,12 @@ pub fn printable(text: &str) -> String {
 }
 
 fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
+    // A comparison takes the product of the lengths, and nobody types so much.
+    const LONGEST: usize = 512;
+    let word = Some(word).filter(|word| word.len() <= LONGEST)?.to_lowercase();
     known
         .into_iter()
-        .filter(|name| name.len().abs_diff(word.len()) <= name.len())
+        .filter(|name| name.len().abs_diff(word.len()) <= name.len().min(LONGEST))
         .map(|name| (strsim::damerau_levenshtein(&word, &name.to_lowercase()), name))
         .filter(|&(distance, name)| distance <= (name.len() / 3).max(1))
         .min()
@@ -139,5 +141,7 @@ mod tests {
     fn suggests_only_near_names() {
         assert_eq!(nearest("stratgey", ["strict", "strategy"]), Some("strategy"));
         assert_eq!(nearest("colour", ["strict", "strategy"]), None);
+        let long = "a".repeat(100_000);
+        assert_eq!(nearest(&long[1..], [&*long]), None);
     }
 }

@@ -36,6 +36,7 @@ pub struct Checkpoint {
     entries: HashMap<Vec<u8>, Bytes>,
     shard_count: i32,
     shards: HashMap<i32, Bytes>,
+    mapped_bytes: u64,
 }
 
 /// A tensor of a checkpoint, as a `RestoreV2` asks for it.
@@ -71,7 +72,13 @@ impl Checkpoint {
         if header.endianness != 0 {
             return Err(unreadable(&index, "it was written on a big-endian machine"));
         }
-        Ok(Self { index, entries, shard_count: header.num_shards, shards: HashMap::default() })
+        Ok(Self {
+            index,
+            entries,
+            shard_count: header.num_shards,
+            shards: HashMap::default(),
+            mapped_bytes: 0,
+        })
     }
 
     pub fn read(&mut self, request: &Request) -> Result<Saved> {
@@ -80,9 +87,14 @@ impl Checkpoint {
             unreadable(&self.index, format!("it does not hold `{name}` as the model needs it"))
                 .help("the variables may be those of another model; export it again")
         })?;
-        let mut stored = Vec::new();
+        let (mut stored, mut taken) = (Vec::new(), 0);
         for part in &parts {
             stored.push((&part.slice, self.stored(&name, dtype, part)?));
+            // Parts that share their bytes could make a tensor of any size from a small file.
+            taken += part.entry.size;
+            if taken > self.mapped_bytes {
+                return Err(unreadable(&self.index, format!("its parts of `{name}` overlap")));
+            }
         }
         let data = match &stored[..] {
             [(slice, data)] if **slice == wanted => Some(data.clone()),
@@ -122,7 +134,11 @@ impl Checkpoint {
             self.index.with_extension(format!("data-{shard_id:05}-of-{:05}", self.shard_count));
         let shard = match self.shards.entry(shard_id) {
             Entry::Occupied(mapped) => &*mapped.into_mut(),
-            Entry::Vacant(place) => place.insert(load(&path)?),
+            Entry::Vacant(place) => {
+                let shard = load(&path)?;
+                self.mapped_bytes += shard.len() as u64;
+                place.insert(shard)
+            }
         };
         let range =
             || Some(usize::try_from(offset).ok()?..offset.checked_add(size)?.try_into().ok()?);
@@ -235,5 +251,16 @@ mod tests {
         assert_eq!(saved.shape, [3, 1]);
         assert_eq!(saved.data, ElementsData::Numbers(vec![139f32, 141.0, 143.0].into()));
         assert!(read("140 2 139,2:-").is_err() && read("141 2 0,1:-").is_err());
+    }
+
+    #[test]
+    fn parts_cannot_share_their_bytes() {
+        let index = "tests/tensorflow/partitioned/variables/variables.index";
+        let mut checkpoint = Checkpoint::open(index.into()).unwrap();
+        let mut entry = checkpoint.entry(b"rows").unwrap();
+        entry.slices = vec![entry.slices[0].clone(); 3];
+        checkpoint.entries.insert(b"rows".into(), entry.encode_to_vec().into());
+        let read = checkpoint.read(&Request { name: b"rows"[..].into(), slice: [].into() });
+        assert!(read.err().unwrap().message().ends_with("its parts of `rows` overlap"));
     }
 }

@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         Ok(read) => read,
         Err((_, error)) => return show(&error),
     };
-    let (text, files) = (print_generic_with_names(&module), module.carried.clone());
+    let (text, files) = (print_generic_with_names(&module), module.files.carried.clone());
     let mut written = Vec::new();
     match Sections::of(module, manifest.to_vec()) {
         Ok(sections) => sections.write(&mut written).unwrap(),
@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let again = read(&file("again.plan", &written));
     let (module, manifest_again) = again.unwrap_or_else(|(_, error)| panic!("{error}"));
     assert_same(&print_generic_with_names(&module), &text);
-    assert_eq!((manifest_again, module.carried), (manifest, files));
+    assert_eq!((manifest_again, module.files.carried), (manifest, files));
 });
 
 fn unsealed(sections: &[&[u8]]) -> Vec<u8> {
