@@ -43,7 +43,7 @@ const PRECISION: Piece =
 /// `(%0, k = 2) : type -> (types)`.
 pub(super) const TOP_K: Syntax = &[
     Group(&[Text("("), Operand, Text(", k = "), Attr("k", Style::I64)]),
-    Optional(&[Text(", largest = "), Attr("largest", Style::Full)]),
+    Optional(&[Text(", largest = "), Attr("largest", Style::Bool)]),
     Group(&[Text(")"), Dict, COLON, OperandTypes, Text(" -> ("), ResultTypes, Text(")")]),
 ];
 
@@ -203,7 +203,7 @@ pub(super) fn stablehlo_syntax(op: &str) -> Option<Syntax> {
         }
         "cholesky" => &[
             OPERANDS,
-            Optional(&[Text(", lower = "), Attr("lower", Style::Full)]),
+            Optional(&[Text(", lower = "), Attr("lower", Style::Bool)]),
             Dict,
             COLON,
             ONE_TYPE_OR_SIGNATURE,

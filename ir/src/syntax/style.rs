@@ -9,6 +9,8 @@ use crate::{Attribute, Elements, Signedness, Type};
 pub(crate) enum Style {
     /// As in a dictionary.
     Full,
+    /// `true`. Some other attributes would take a `: type` after them for their own.
+    Bool,
     /// `3`, for an integer of this type.
     Integer(u32, Signedness),
     /// `0.5`.
@@ -53,7 +55,7 @@ impl Style {
 
     pub fn read(self, parser: &mut Parser, dialect: &str) -> Parsed<Attribute> {
         Ok(match self {
-            Self::Full => parser.attribute()?,
+            Self::Full | Self::Bool => parser.attribute()?,
             Self::Integer(bits, signedness) => {
                 parser.number_of_type(&Type::Integer { bits, signedness })?
             }
@@ -84,6 +86,7 @@ impl Style {
         let dialect = writer.op.dialect();
         match (self, value) {
             (Self::Full, _)
+            | (Self::Bool, Attribute::Bool(_))
             | (Self::String, Attribute::String(_))
             | (Self::Symbol, Attribute::Symbol(_))
             | (Self::Type, Attribute::Type(_)) => writer.put(value),

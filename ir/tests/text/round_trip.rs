@@ -52,6 +52,14 @@ fn an_op_that_its_syntax_cannot_say_is_printed_in_the_generic_form() {
 }
 
 #[test]
+fn an_attribute_does_not_take_the_type_of_its_op() {
+    let op = r#""stablehlo.cholesky"(%0) <{lower = #a.b}> : (tensor<1x1xf32>) -> tensor<1x1xf32>"#;
+    let text = format!("%0 = stablehlo.iota dim = 0 : tensor<1x1xf32>\n%1 = {op}");
+    let printed = print(&load(&text), Form::Custom);
+    assert!(printed.contains(op), "{printed}");
+}
+
+#[test]
 fn an_island_wraps_only_what_came_from_one_place() {
     let island = |location: &str| {
         let text = format!(
