@@ -126,6 +126,7 @@ BUILDERS: dict[str, Callable[[Path], None]] = {
     "decoder": decoder,
     "mobilenet-v3": partial(tflite_application, "MobileNetV3Large", False),
     "mobilenet-int8": partial(tflite_application, "MobileNet", True),
+    "resnet50-int8": partial(tflite_application, "ResNet50", True),
 }
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ use crate::formula::{Interpreter, TILE};
 use crate::isa::Isa;
 use crate::lane::lane_type;
 use crate::memory::Memory;
+#[cfg(target_arch = "x86_64")]
+use crate::product::ByteProduct;
 use crate::product::{Product, Weights};
 use crate::storage::Scratch;
 use crate::strided::{Strided, pieces};
@@ -46,6 +48,8 @@ enum Body {
     Product(Box<Product>),
     /// With the product that takes over where a sum is not finite.
     Winograd(Box<(Winograd, Product)>),
+    #[cfg(target_arch = "x86_64")]
+    Bytes(Box<ByteProduct>),
     Attention(Box<Attention>),
     Scatter(Scatter),
     Chunked(Chunked),
@@ -75,6 +79,8 @@ impl BoundKernel {
                     both.1.run(call, output)
                 }
             }
+            #[cfg(target_arch = "x86_64")]
+            Body::Bytes(product) => product.run(call, output),
             Body::Attention(attention) => attention.run(call, output),
             Body::Scatter(scatter) => scatter.run(call, output),
             Body::Chunked(kernel) => {
@@ -89,6 +95,10 @@ impl Body {
     fn new(kernel: &Kernel, binding: &Binding) -> Self {
         let formula = &kernel.formula;
         match &kernel.core {
+            #[cfg(target_arch = "x86_64")]
+            Some(core @ Core::Conv { zero_point: Some(zero_point), .. }) => {
+                Self::Bytes(ByteProduct::new(core, *zero_point, formula, binding).into())
+            }
             Some(core @ (Core::MatMul { .. } | Core::Conv { .. })) => {
                 let Some(winograd) = Winograd::new(core, formula, binding) else {
                     return Self::Product(Product::new(core, formula, binding).into());
@@ -109,6 +119,8 @@ impl Body {
         match self {
             Self::Product(product) => product.nanos(),
             Self::Winograd(both) => both.0.nanos(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Bytes(product) => product.nanos(),
             Self::Attention(attention) => attention.nanos(),
             Self::Scatter(scatter) => scatter.indexing.nanos(),
             Self::Chunked(Chunked { elements, core, formula, .. }) => {

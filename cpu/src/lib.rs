@@ -25,6 +25,7 @@ mod winograd;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use devplace_fusion::Abilities;
 use devplace_prim::{Graph, Sizes, Subgraph};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
@@ -73,12 +74,24 @@ impl Cpu {
 
     /// The subgraph must hold no strings.
     pub fn compile(&self, graph: &Graph, subgraph: &Subgraph) -> Program {
-        Program::new(self.clone(), devplace_fusion::schedule(graph, subgraph, usize::MAX, None))
+        self.program(graph, subgraph, None)
     }
 
     /// Fuses more, by assuming that calls are like one of these sizes. See [`Program::serves`].
     pub fn compile_like(&self, graph: &Graph, subgraph: &Subgraph, example: &Sizes) -> Program {
-        let schedule = devplace_fusion::schedule(graph, subgraph, usize::MAX, Some(example));
-        Program::new(self.clone(), schedule)
+        self.program(graph, subgraph, Some(example))
+    }
+
+    /// Whether it has kernels for products of `i8`. Without them, those are computed as floats.
+    pub fn multiplies_bytes(&self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return product::Vnni::of(self.isa).is_some();
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
+    fn program(&self, graph: &Graph, subgraph: &Subgraph, example: Option<&Sizes>) -> Program {
+        let abilities = Abilities { max_reads: usize::MAX, byte_products: self.multiplies_bytes() };
+        Program::new(self.clone(), devplace_fusion::schedule(graph, subgraph, abilities, example))
     }
 }

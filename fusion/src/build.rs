@@ -18,11 +18,12 @@ use crate::{
 };
 
 pub(crate) fn kernels(rewritten: &Rewritten, max_reads: usize) -> Schedule {
-    let Rewritten { graph, subgraph, origins } = rewritten;
+    let Rewritten { graph, subgraph, origins, zero_points } = rewritten;
     let nodes = graph.nodes_of(subgraph);
     let mut builder = Builder {
         graph,
         origins,
+        zero_points,
         grouping: group(graph, &nodes, &subgraph.outputs, max_reads),
         expanded: Vec::new(),
         views: HashMap::new(),
@@ -67,6 +68,7 @@ struct Builder<'a> {
     graph: &'a Graph,
     /// By node: the one that faults and profiles name.
     origins: &'a [NodeId],
+    zero_points: &'a HashMap<NodeId, i8>,
     grouping: Grouping,
     /// The nodes of the kernel that is being written.
     expanded: Vec<NodeId>,

@@ -35,17 +35,25 @@ pub use schedule::{
 };
 pub use unfused::Unfused;
 
-/// The kernels of a subgraph without strings. Each reads `max_reads` buffers at most, which must
-/// be 3 or more. With the sizes of an `example` call it fuses more, and serves only the calls for
-/// which [`Schedule::assumed`] holds.
+/// What a back end's kernels can do.
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    /// The most buffers that one reads, which must be 3 or more.
+    pub max_reads: usize,
+    /// Whether a convolution may have a [`zero_point`](Core::Conv::zero_point).
+    pub byte_products: bool,
+}
+
+/// The kernels of a subgraph without strings. With the sizes of an `example` call it fuses more,
+/// and serves only the calls for which [`Schedule::assumed`] holds.
 pub fn schedule(
     graph: &Graph,
     subgraph: &Subgraph,
-    max_reads: usize,
+    abilities: Abilities,
     example: Option<&Sizes>,
 ) -> Schedule {
-    let mut assuming = Assuming::new(example);
-    let rewritten = rewrite::rewrite(graph, subgraph, &mut assuming);
+    let (mut assuming, max_reads) = (Assuming::new(example), abilities.max_reads);
+    let rewritten = rewrite::rewrite(graph, subgraph, abilities, &mut assuming);
     let mut schedule = build::kernels(&rewritten, max_reads);
     rows::merge(&mut schedule, max_reads, &mut assuming);
     attention::merge(&mut schedule, max_reads, &mut assuming);

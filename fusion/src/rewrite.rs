@@ -3,6 +3,7 @@
 //! No rewrite changes a value, beyond the order of a sum. Those that leave a node unused need not
 //! remove it.
 
+mod bytes;
 mod padding;
 mod transposes;
 
@@ -10,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 
 use devplace_prim::{Dim, Graph, NodeId, Prim, Subgraph, TensorType};
 
+use crate::Abilities;
 use crate::assumed::Assuming;
 
 /// Rewrites add nodes that are rewritten in turn. Past this depth, a node stays as it is.
@@ -20,9 +22,16 @@ pub(crate) struct Rewritten {
     pub subgraph: Subgraph,
     /// By node: the one of the first graph that it was made for.
     pub origins: Vec<NodeId>,
+    /// Of the convolutions that read `i8`. They are the only nodes whose operands' types differ.
+    pub zero_points: HashMap<NodeId, i8>,
 }
 
-pub(crate) fn rewrite(graph: &Graph, subgraph: &Subgraph, assuming: &mut Assuming) -> Rewritten {
+pub(crate) fn rewrite(
+    graph: &Graph,
+    subgraph: &Subgraph,
+    abilities: Abilities,
+    assuming: &mut Assuming,
+) -> Rewritten {
     let nodes = &graph.nodes_of(subgraph);
     let alike = assuming.alike(graph, nodes);
     let type_of = |id: NodeId| {
@@ -37,7 +46,10 @@ pub(crate) fn rewrite(graph: &Graph, subgraph: &Subgraph, assuming: &mut Assumin
         graph: if graph.folds() { Graph::folding() } else { Graph::default() },
         shared: HashSet::new(),
         images: HashSet::new(),
+        zero_points: HashMap::new(),
+        byte_weights: HashMap::new(),
         depth: 0,
+        abilities,
         assuming,
     };
     let mut origins = subgraph.inputs.clone();
@@ -53,7 +65,8 @@ pub(crate) fn rewrite(graph: &Graph, subgraph: &Subgraph, assuming: &mut Assumin
         renamed.insert(id, new);
     }
     let outputs = subgraph.outputs.iter().map(|id| renamed[id]).collect();
-    Rewritten { graph: rewriter.graph, subgraph: Subgraph { inputs, outputs }, origins }
+    let Rewriter { graph, zero_points, .. } = rewriter;
+    Rewritten { graph, subgraph: Subgraph { inputs, outputs }, origins, zero_points }
 }
 
 struct Rewriter<'a, 'b> {
@@ -62,7 +75,11 @@ struct Rewriter<'a, 'b> {
     shared: HashSet<NodeId>,
     /// The results of convolutions and what follows from them, whose channels are best kept last.
     images: HashSet<NodeId>,
+    zero_points: HashMap<NodeId, i8>,
+    /// Whether each constant that has been looked at has only whole numbers that fit `i8`.
+    byte_weights: HashMap<NodeId, bool>,
     depth: usize,
+    abilities: Abilities,
     assuming: &'a mut Assuming<'b>,
 }
 
@@ -80,7 +97,8 @@ impl Rewriter<'_, '_> {
             Prim::Transpose(order) => self.without_transposition(operands[0], order, &ty.shape),
             _ => self
                 .before_transposition(&prim, operands, &ty)
-                .or_else(|| self.with_own_padding(&prim, operands, &ty)),
+                .or_else(|| self.with_own_padding(&prim, operands, &ty))
+                .or_else(|| self.of_bytes(&prim, operands, &ty)),
         };
         self.depth -= 1;
         simpler.unwrap_or_else(|| {

@@ -76,6 +76,9 @@ pub enum Core {
         groups: usize,
         depth: usize,
         features: usize,
+        /// With one, the input is `i8` and counts from it, the filter is a constant whose floats
+        /// fit `i8`, and the result is `f32`. A depthwise filter has one feature for each group.
+        zero_point: Option<i8>,
     },
     /// As `Prim::Pool`.
     Pool { reduction: Reduction, input: BufferId, shape: Vec<Dim>, window: Vec<WindowAxis> },
@@ -159,6 +162,7 @@ impl Kernel {
             None if self.formula.0.len() == 1 => "copy",
             None => "elementwise",
             Some(Core::MatMul { .. }) => "matmul",
+            Some(Core::Conv { zero_point: Some(_), .. }) => "int8 product",
             Some(Core::Conv { depth: 1, groups: 2.., .. }) => "depthwise",
             Some(Core::Conv { .. }) => "convolution",
             Some(Core::Pool { .. }) => "pooling",

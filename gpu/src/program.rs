@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use devplace_fusion::{Buffer, BufferId, Contents, Handover, Kernel, Output, Schedule};
+use devplace_fusion::{Abilities, Buffer, BufferId, Contents, Handover, Kernel, Output, Schedule};
 use devplace_prim::{Graph, Sizes, Subgraph};
 use devplace_tensor::element_count;
 
@@ -69,7 +69,8 @@ impl Gpu {
         nodes.iter().chain(&subgraph.inputs).try_for_each(|&id| ensure_held(graph[id].ty.dtype))?;
         let storage = self.0.adapter.limits.max_storage_buffers_per_shader_stage as usize;
         let max_reads = storage.min(MAX_STORAGE_BUFFERS) - OWN_BUFFERS;
-        let schedule = devplace_fusion::schedule(graph, subgraph, max_reads, example);
+        let abilities = Abilities { max_reads, byte_products: false };
+        let schedule = devplace_fusion::schedule(graph, subgraph, abilities, example);
         for buffer in &schedule.buffers {
             let elements = buffer.elements.as_static().unwrap_or(0);
             self.fitting(device_bytes(buffer.dtype, elements as usize))?;

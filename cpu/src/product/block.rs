@@ -9,7 +9,7 @@ use devplace_tensor::DType;
 use super::left::Rows;
 use super::panels::Panels;
 use super::shape::Block;
-use super::strip::{Strip, StripStage};
+use super::strip::Strip;
 use super::weights::Packed;
 use super::{Product, dots, micro, plain};
 use crate::call::{Call, Lanes};
@@ -26,7 +26,6 @@ struct Run<'a, T> {
     packed: Option<&'a Packed>,
     /// Empty if it is packed.
     right: &'a [T],
-    output: SharedOutput<'a>,
 }
 
 impl Product {
@@ -42,9 +41,16 @@ impl Product {
         with_lane!(self.lane, |T| {
             let (left, right) = (cast_slice(&left), cast_slice(right));
             let output = SharedOutput::new(output);
-            let run =
-                Run::<T> { product: self, call, left, packed: packed.as_deref(), right, output };
-            call.for_each(0..blocking.tasks(shape), &|task| run.fill(&blocking.block(shape, task)));
+            let run = Run::<T> { product: self, call, left, packed: packed.as_deref(), right };
+            call.for_each(0..blocking.tasks(shape), &|task| {
+                let block = blocking.block(shape, task);
+                // SAFETY: the block is this task's, and lies inside the result.
+                unsafe {
+                    block.fill(call, shape, &self.epilogue.rest, &output, |sums, pitch| {
+                        run.multiply(&block, sums, pitch)
+                    });
+                }
+            });
         });
     }
 
@@ -61,27 +67,6 @@ impl Product {
 }
 
 impl<T: Lane> Run<'_, T> {
-    fn fill(&self, block: &Block) {
-        let (rest, pitch) = (&self.product.epilogue.rest, self.product.shape.pitch);
-        let (height, width) = (block.rows.len(), block.columns.len());
-        let first = block.corner.0 * pitch + block.corner.1;
-        if rest.is_identity() {
-            // SAFETY: the block is this task's, and lies inside a result of the lane type.
-            return unsafe { self.multiply(block, self.output.as_ptr::<T>().add(first), pitch) };
-        }
-        let mut sums = Scratch::new(height * width * size_of::<T>());
-        // SAFETY: `sums` has just the block's size.
-        unsafe { self.multiply(block, sums.as_mut_ptr().cast(), width) };
-        let (mut rest, size) = (rest.start(self.call), rest.result_size());
-        let length = if width == pitch { height * width } else { width };
-        for (row, sums) in sums.chunks_exact(length * size_of::<T>()).enumerate() {
-            let range = first + row * pitch..first + row * pitch + length;
-            // SAFETY: these elements belong to the block, as above.
-            let output = unsafe { self.output.part(scaled(&range, size)) };
-            rest.write(range, sums, output);
-        }
-    }
-
     /// # Safety
     /// `sums` must be writable for the block's rows and columns, with `pitch` elements to a row.
     unsafe fn multiply(&self, block: &Block, sums: *mut T, pitch: usize) {
@@ -105,7 +90,12 @@ impl<T: Lane> Run<'_, T> {
         while let Some((stretch, columns)) = order.next() {
             let offset = columns.start - block.columns.start;
             if stretch.span.end == self.product.right.k {
-                self.stages(block, offset, columns.len(), &mut stages);
+                block.stages(
+                    self.call,
+                    &self.product.epilogue,
+                    offset..offset + columns.len(),
+                    &mut stages,
+                );
             }
             let (right, right_pitch) = panels.get(stretch, &columns);
             let first = if left.is_depthwise() { columns.start } else { stretch.elements.start };
@@ -135,16 +125,5 @@ impl<T: Lane> Run<'_, T> {
                 }
             }
         }
-    }
-
-    /// The stages for `width` columns of a block, from its column `offset` on.
-    fn stages(&self, block: &Block, offset: usize, width: usize, stages: &mut Vec<StripStage>) {
-        stages.clear();
-        stages.extend(self.product.epilogue.stages.iter().map(|stage| {
-            let (elements, row_stride) =
-                stage.operand(self.call, (block.corner.0, block.corner.1 + offset));
-            assert!((block.rows.len() - 1) * row_stride + width <= elements.len());
-            StripStage { op: stage.op, operand: elements.as_ptr(), row_stride }
-        }));
     }
 }

@@ -18,6 +18,12 @@ pub struct Epilogue {
     pub stages: Vec<Stage>,
     /// It takes the result of the stages as its core.
     pub rest: Interpreter,
+    /// Whether the rest only converts to `i8`, which holds the value unless that is NaN.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(dead_code, reason = "only x86 multiplies bytes")
+    )]
+    pub gives_bytes: bool,
 }
 
 /// The value so far, combined with an operand.
@@ -54,11 +60,14 @@ impl Epilogue {
         }
         let mut rest = formula.clone();
         rest.0[current].kind = StepKind::Core;
-        Self { stages, rest: Interpreter::new(&rest.up_to(rest.result()), sizes) }
+        let rest = rest.up_to(rest.result());
+        let gives_bytes = matches!(&rest.0[..], [_, last] if converts(last) && last.dtype == DType::I8)
+            && known.fits(DType::I8);
+        Self { stages, rest: Interpreter::new(&rest, sizes), gives_bytes }
     }
 
     pub fn interpreted(formula: &Formula, sizes: &Sizes) -> Self {
-        Self { stages: vec![], rest: Interpreter::new(formula, sizes) }
+        Self { stages: vec![], rest: Interpreter::new(formula, sizes), gives_bytes: false }
     }
 
     /// For sums that are in memory: some `columns`, in whole vectors, of the rows from `row` on.
@@ -104,13 +113,15 @@ fn only_user(steps: &[Step], value: usize) -> Option<usize> {
     users.next().filter(|_| users.next().is_none())
 }
 
+fn converts(step: &Step) -> bool {
+    matches!(step.kind, StepKind::Apply { op: ScalarOp::Convert(_), .. })
+}
+
 /// A conversion to integers that hold the value, and back, as between two quantised layers.
 fn round_trip(steps: &[Step], there: usize, known: Known) -> Option<(Stage, usize)> {
     let back = only_user(steps, there)?;
-    let converts =
-        |step: usize| matches!(steps[step].kind, StepKind::Apply { op: ScalarOp::Convert(_), .. });
-    (converts(there)
-        && converts(back)
+    (converts(&steps[there])
+        && converts(&steps[back])
         && steps[back].dtype == DType::F32
         && known.fits(steps[there].dtype))
     .then(|| (Stage::unary(StageOp::NanToZero), back))

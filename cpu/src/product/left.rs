@@ -7,7 +7,6 @@ use devplace_prim::Sizes;
 
 use super::right::{Matrices, Right};
 use super::shape::Shape;
-use crate::lane::Lane;
 use crate::strided::{Strided, by_rows};
 use crate::window::{Slide, Window};
 
@@ -100,7 +99,7 @@ impl Left {
     }
 
     /// Every run that it points to is checked to lie inside `input`, `zeros` or the table itself.
-    pub fn table<T: Lane>(
+    pub fn table<T: Copy>(
         &self,
         shape: &Shape,
         (input, zeros): (&[T], &[T]),
@@ -117,11 +116,11 @@ impl Left {
                 point(&mut table.pointers, input, block.start, block.row_stride);
             }
             Rows::Patches { window, joined } => {
-                let patches = Patches { window, joined: *joined, length: zeros.len() };
+                let patches = Patches { window, joined: *joined, zeros };
                 patches.fill(&mut table, &input[batch * shape.length..], rows);
             }
             Rows::Depthwise { window, .. } => {
-                Patches { window, joined: 1, length: zeros.len() }.fill(&mut table, input, rows);
+                Patches { window, joined: 1, zeros }.fill(&mut table, input, rows);
             }
         }
         table
@@ -135,15 +134,16 @@ fn point<T>(pointers: &mut [*const T], input: &[T], start: usize, stride: isize)
     }
 }
 
-struct Patches<'a> {
+struct Patches<'a, T> {
     window: &'a Window,
     joined: usize,
-    length: usize,
+    /// A run of padding.
+    zeros: &'a [T],
 }
 
-impl Patches<'_> {
+impl<T: Copy> Patches<'_, T> {
     /// Leaves the pointers of runs that are all padding as they are.
-    fn fill<T: Lane>(&self, table: &mut Table<T>, input: &[T], pixels: Range<usize>) {
+    fn fill(&self, table: &mut Table<T>, input: &[T], pixels: Range<usize>) {
         let (axis, height) = (&self.window.last, pixels.len());
         let runs_in_line = axis.taps / self.joined;
         let unpadded: Vec<_> = (0..runs_in_line).map(|run| self.unpadded(run)).collect();
@@ -169,7 +169,7 @@ impl Patches<'_> {
             });
             first_row += outputs.len();
         }
-        for (slot, edge) in edge_slots.into_iter().zip(table.edges.chunks_exact(self.length)) {
+        for (slot, edge) in edge_slots.into_iter().zip(table.edges.chunks_exact(self.zeros.len())) {
             table.pointers[slot] = edge.as_ptr();
         }
     }
@@ -181,7 +181,7 @@ impl Patches<'_> {
     }
 
     #[inline]
-    fn point_inside<T>(
+    fn point_inside(
         &self,
         pointers: &mut [*const T],
         line: &[T],
@@ -190,7 +190,7 @@ impl Patches<'_> {
     ) {
         let (axis, tap) = (&self.window.last, run * self.joined);
         if !outputs.is_empty() {
-            assert!(axis.offset(outputs.end - 1, tap) + self.length <= line.len());
+            assert!(axis.offset(outputs.end - 1, tap) + self.zeros.len() <= line.len());
             point(
                 pointers,
                 line,
@@ -200,9 +200,9 @@ impl Patches<'_> {
         }
     }
 
-    fn copy_edge<T: Lane>(&self, edges: &mut Vec<T>, line: &[T], output: usize) {
+    fn copy_edge(&self, edges: &mut Vec<T>, line: &[T], output: usize) {
         let (axis, start) = (&self.window.last, edges.len());
-        edges.resize(start + self.length, T::default());
+        edges.extend_from_slice(self.zeros);
         let taps = axis.taps_inside(output);
         if !taps.is_empty() {
             let inside = &line[axis.offset(output, taps.start)..][..taps.len() * axis.pitch];

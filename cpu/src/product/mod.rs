@@ -6,9 +6,12 @@
 //! the result, and sums over `k` in stretches that depend on sizes alone.
 
 mod block;
+#[cfg(target_arch = "x86_64")]
+mod bytes;
 mod dense;
 mod dots;
 mod epilogue;
+mod finish;
 mod known;
 mod left;
 mod micro;
@@ -28,6 +31,8 @@ use devplace_tensor::DType;
 use crate::kernel::Binding;
 use crate::lane::lane_type;
 use crate::storage::Storage;
+#[cfg(target_arch = "x86_64")]
+pub use bytes::{ByteProduct, Vnni};
 pub use dense::Dense;
 pub use epilogue::Epilogue;
 use left::Left;

@@ -23,14 +23,10 @@ pub unsafe fn tiles<S: Target, const R: usize, const V: usize>(
     simd.enable(
         #[inline(always)]
         || {
-            let last_lanes = strip.columns - (V - 1) * S::F32_LANES;
-            // Without its jump table, the mask compiles to one instruction.
-            let mask = simd.mask_between_m32s(0, last_lanes as u32).mask();
-            let mask = (last_lanes < S::F32_LANES).then_some(mask);
+            let mask = last_lanes(simd, strip.columns - (V - 1) * S::F32_LANES);
             let mut upcoming = Upcoming::new(strip, count);
             for index in 0..count {
-                let sums = [[simd.splat_f32s(0.0); V]; R];
-                let mut tile = Tile { simd, sums, mask, row: first_row + index * R };
+                let mut tile = Tile::<S, R, V>::new(simd, mask, first_row + index * R);
                 // SAFETY: the caller's promise.
                 unsafe {
                     match (strip.is_depthwise, mask) {
@@ -44,6 +40,14 @@ pub unsafe fn tiles<S: Target, const R: usize, const V: usize>(
             }
         },
     );
+}
+
+/// The mask for a last vector of `count` lanes, unless that is whole.
+#[inline(always)]
+pub fn last_lanes<S: Target>(simd: S, count: usize) -> Option<S::m32s> {
+    // Without its jump table, the mask compiles to one instruction.
+    let mask = simd.mask_between_m32s(0, count as u32).mask();
+    (count < S::F32_LANES).then_some(mask)
 }
 
 /// Spreads the prefetching of the next strip's weights over this strip.
@@ -81,15 +85,20 @@ impl<'a> Upcoming<'a> {
 }
 
 /// Its methods need the addresses of the strip to be valid for its rows.
-struct Tile<S: Target, const R: usize, const V: usize> {
+pub struct Tile<S: Target, const R: usize, const V: usize> {
     simd: S,
-    sums: [[S::f32s; V]; R],
+    pub sums: [[S::f32s; V]; R],
     /// The lanes of the last vector, if that is not whole.
     mask: Option<S::m32s>,
     row: usize,
 }
 
 impl<S: Target, const R: usize, const V: usize> Tile<S, R, V> {
+    #[inline(always)]
+    pub fn new(simd: S, mask: Option<S::m32s>, row: usize) -> Self {
+        Self { simd, sums: [[simd.splat_f32s(0.0); V]; R], mask, row }
+    }
+
     /// Asks for what the next tile will finish with.
     #[inline(always)]
     fn prefetch_results(&self, strip: &Strip<f32>) {
@@ -161,42 +170,55 @@ impl<S: Target, const R: usize, const V: usize> Tile<S, R, V> {
 
     #[inline(always)]
     unsafe fn finish(&mut self, strip: &Strip<f32>) {
-        let simd = self.simd;
-        macro_rules! combine {
-            ($op:ident, $operand:expr, $row_stride:expr) => {
-                for row in 0..R {
-                    // SAFETY: the operand has the strip's rows and columns.
-                    let operand = unsafe {
-                        self.load($operand.add((self.row + row) * $row_stride), self.mask)
-                    };
-                    for v in 0..V {
-                        self.sums[row][v] = StageOp::$op.apply(simd, self.sums[row][v], operand[v]);
-                    }
+        // SAFETY: the sums and the operands have the strip's rows and columns.
+        unsafe {
+            if strip.accumulates {
+                self.combine(StageOp::Add, strip.sums, strip.sums_pitch);
+            }
+            self.apply(strip.stages);
+            self.store_all(strip.sums, strip.sums_pitch);
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn apply(&mut self, stages: &[StripStage]) {
+        use StageOp::*;
+        for &StripStage { op, operand, row_stride } in stages {
+            // SAFETY: the operand has the strip's rows and columns.
+            unsafe {
+                // Naming each op gives it its own loop, and a stride of 0 loads the operand once.
+                match (op, row_stride) {
+                    (Add, 0) => self.combine(Add, operand, 0),
+                    (Mul, 0) => self.combine(Mul, operand, 0),
+                    (Add, _) => self.combine(Add, operand, row_stride),
+                    (Sub, _) => self.combine(Sub, operand, row_stride),
+                    (Mul, _) => self.combine(Mul, operand, row_stride),
+                    (Max, _) => self.combine(Max, operand, 0),
+                    (Min, _) => self.combine(Min, operand, 0),
+                    (NanToZero, _) => self.combine(NanToZero, operand, 0),
+                    (Round, _) => self.combine(Round, operand, 0),
                 }
-            };
-        }
-        if strip.accumulates {
-            combine!(Add, strip.sums, strip.sums_pitch);
-        }
-        for &StripStage { op, operand, row_stride } in strip.stages {
-            // Naming a stride of 0 has the operand loaded once.
-            match (op, row_stride) {
-                (StageOp::Add, 0) => combine!(Add, operand, 0),
-                (StageOp::Mul, 0) => combine!(Mul, operand, 0),
-                (StageOp::Add, _) => combine!(Add, operand, row_stride),
-                (StageOp::Sub, _) => combine!(Sub, operand, row_stride),
-                (StageOp::Mul, _) => combine!(Mul, operand, row_stride),
-                (StageOp::Max, _) => combine!(Max, operand, 0),
-                (StageOp::Min, _) => combine!(Min, operand, 0),
-                (StageOp::NanToZero, _) => combine!(NanToZero, operand, 0),
-                (StageOp::Round, _) => combine!(Round, operand, 0),
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn combine(&mut self, op: StageOp, operand: *const f32, row_stride: usize) {
+        for row in 0..R {
+            // SAFETY: the operand has the strip's rows and columns.
+            let operand =
+                unsafe { self.load(operand.add((self.row + row) * row_stride), self.mask) };
+            for v in 0..V {
+                self.sums[row][v] = op.apply(self.simd, self.sums[row][v], operand[v]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn store_all(&self, sums: *mut f32, pitch: usize) {
         for row in 0..R {
             // SAFETY: the row is the strip's.
-            unsafe {
-                self.store(strip.sums.add((self.row + row) * strip.sums_pitch), self.sums[row])
-            };
+            unsafe { self.store(sums.add((self.row + row) * pitch), self.sums[row]) };
         }
     }
 

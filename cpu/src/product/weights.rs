@@ -35,6 +35,7 @@ enum Source {
         tensor: Tensor,
         packed: OnceLock<Arc<Packed>>,
         transformed: OnceLock<Option<Filters>>,
+        as_bytes: Mutex<HashMap<Option<usize>, Filters>>,
     },
     Input {
         position: usize,
@@ -68,8 +69,8 @@ impl Weights {
             let count = usize::try_from(buffer.elements.as_static()?).ok()?;
             let source = match buffer.contents {
                 Contents::Constant(ref tensor) => {
-                    let (packed, transformed) = Default::default();
-                    Source::Constant { tensor: tensor.clone(), packed, transformed }
+                    let (packed, transformed, as_bytes) = Default::default();
+                    Source::Constant { tensor: tensor.clone(), packed, transformed, as_bytes }
                 }
                 Contents::Input(position) if count >= LEAST_KEPT_INPUT => {
                     Source::Input { position, seen: Seen::Never.into() }
@@ -129,6 +130,17 @@ impl Weights {
     ) -> Option<Filters> {
         let Source::Constant { tensor, transformed, .. } = &self.source else { return None };
         transformed.get_or_init(|| transform(tensor).map(Arc::new)).clone()
+    }
+
+    /// What `pack` gave for a constant when it was first called with this key.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(dead_code, reason = "only x86 multiplies bytes")
+    )]
+    pub fn as_bytes(&self, key: Option<usize>, pack: impl FnOnce() -> Storage) -> Filters {
+        let Source::Constant { as_bytes, .. } = &self.source else { return pack().into() };
+        let mut known = as_bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(key).or_insert_with(|| pack().into()).clone()
     }
 
     fn pack(&self, tensor: &Tensor) -> Packed {

@@ -69,6 +69,11 @@ impl Sketch {
         Subgraph { inputs: self.inputs.clone(), outputs: vec![output] }
     }
 
+    pub fn kinds(&self, cpu: &Cpu, output: NodeId) -> Vec<&'static str> {
+        let program = cpu.compile(&self.graph, &self.subgraph(output));
+        program.kernels().iter().map(|kernel| kernel.kind()).collect()
+    }
+
     /// The result on each instruction set. Panics if threads or a second call change it.
     pub fn run(&self, output: NodeId) -> Vec<(&'static str, Result<Tensor, Fault>)> {
         let run_on = |cpu: &Cpu| {

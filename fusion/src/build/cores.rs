@@ -29,6 +29,7 @@ impl Builder<'_> {
                 groups: *groups,
                 depth: last_shape[window.len()].size(&Sizes::default()),
                 features: last_shape[window.len() + 1].size(&Sizes::default()),
+                zero_point: self.zero_points.get(&id).copied(),
             },
             Prim::Pool { reduction, window } => Core::Pool {
                 reduction: *reduction,

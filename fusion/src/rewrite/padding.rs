@@ -17,16 +17,13 @@ impl Rewriter<'_, '_> {
             return None;
         };
         let value = literal(&self.graph, filler)?;
-        axes.iter().all(|axis| axis.interior == 0).then_some(())?;
         match prim {
             Prim::Conv { window, groups } => {
-                let [batch, space @ .., channels] = &axes[..] else { return None };
-                let is_bare = |axis: &PadAxis| axis.low.is(0) && axis.high.is(0);
-                let prim = Prim::Conv { window: shifted(window, space), groups: *groups };
-                (value.to_f64() == 0.0 && is_bare(batch) && is_bare(channels))
-                    .then(|| self.add(prim, &[x, operands[1]], ty.clone()))
+                let prim =
+                    Prim::Conv { window: shifted(window, of_pixels(axes)?), groups: *groups };
+                (value.to_f64() == 0.0).then(|| self.add(prim, &[x, operands[1]], ty.clone()))
             }
-            &Prim::Pool { reduction, ref window } => {
+            &Prim::Pool { reduction, ref window } if is_around(axes) => {
                 let pool = Prim::Pool { reduction, window: shifted(window, axes) };
                 if value == reduction.identity(ty.dtype) {
                     return Some(self.add(pool, &[x], ty.clone()));
@@ -59,7 +56,18 @@ impl Rewriter<'_, '_> {
     }
 }
 
-fn shifted(window: &[WindowAxis], padding: &[PadAxis]) -> Vec<WindowAxis> {
+fn is_around(padding: &[PadAxis]) -> bool {
+    padding.iter().all(|axis| axis.interior == 0)
+}
+
+/// The padding of an image's spatial axes, if it is around those alone.
+pub(super) fn of_pixels(padding: &[PadAxis]) -> Option<&[PadAxis]> {
+    let [batch, space @ .., channels] = padding else { return None };
+    let is_bare = |axis: &PadAxis| axis.low.is(0) && axis.high.is(0);
+    (is_around(padding) && is_bare(batch) && is_bare(channels)).then_some(space)
+}
+
+pub(super) fn shifted(window: &[WindowAxis], padding: &[PadAxis]) -> Vec<WindowAxis> {
     let shift = |(axis, pad): (&WindowAxis, &PadAxis)| WindowAxis {
         pad_low: &axis.pad_low + &pad.low,
         ..axis.clone()

@@ -33,7 +33,7 @@ pub(super) fn pool(context: &mut Context, kernel: &Kernel) -> Result<Method> {
 
 /// Each group is a batch of the product.
 pub(super) fn convolve(context: &mut Context, kernel: &Kernel) -> Result<Method> {
-    let Some(Core::Conv { input, filter, batch, space, window, groups, depth, features }) =
+    let Some(Core::Conv { input, filter, batch, space, window, groups, depth, features, .. }) =
         &kernel.core
     else {
         unreachable!("the core is a convolution")

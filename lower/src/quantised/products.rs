@@ -29,8 +29,13 @@ impl Steps {
     }
 
     /// Quantises floats to 8 bits as LiteRT does for weights that alone are quantised, with a scale
-    /// for each part that spans `axes`.
-    pub fn fitted(cx: &mut Context, x: NodeId, axes: &[usize], is_symmetric: bool) -> Result<Self> {
+    /// for each part that spans `axes`. Also gives the least count that each part can have.
+    pub fn fitted(
+        cx: &mut Context,
+        x: NodeId,
+        axes: &[usize],
+        is_symmetric: bool,
+    ) -> Result<(Self, NodeId)> {
         cx.require_dtype(x, DType::F32)?;
         let ends = [
             cx.reduce_keeping(Reduction::Min, x, axes)?,
@@ -47,7 +52,17 @@ impl Steps {
         let counts = cx.formula([x, per_unit, least], |[x, per_unit, least]| {
             (x * per_unit).unary(Unary::Round).max(least).min(least + 255.0)
         })?;
-        Ok(Self { counts, scale, largest: 255.0 })
+        Ok((Self { counts, scale, largest: 255.0 }, least))
+    }
+
+    /// The counts less an offset, with that offset. They pass through `i8`, so that a back end can
+    /// store and multiply them as bytes.
+    pub fn centred(self, cx: &mut Context, least: NodeId) -> Result<(Self, NodeId)> {
+        let offset = cx.formula([least], |[least]| least + 128.0)?;
+        let counts = cx.formula([self.counts, offset], |[count, offset]| {
+            (count - offset).to(DType::I8).to(DType::F32)
+        })?;
+        Ok((Self { counts, largest: 128.0, ..self }, offset))
     }
 }
 

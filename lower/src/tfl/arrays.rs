@@ -3,9 +3,10 @@
 use devplace_prim::{Binary, NodeId, OutOfRange};
 use devplace_tensor::{DType, Scalar, Tensor};
 
-use super::{as_tf, like, moving, moving_like};
+use super::{as_tf, like, moving, moving_like, required};
 use crate::Value;
 use crate::context::{Context, Result, unsupported};
+use crate::quantised::quantised;
 use crate::rules::{Rule, many};
 use crate::tf::common::{entry, results};
 
@@ -26,7 +27,7 @@ pub(super) const RULES: &[Rule] = &[
     many("tfl.mirror_pad", |cx| moving_like(cx, "tf.MirrorPad")),
     many("tfl.one_hot", |cx| like(cx, "tf.OneHot")),
     many("tfl.pack", |cx| moving_like(cx, "tf.Pack")),
-    many("tfl.pad", |cx| like(cx, "tf.Pad")),
+    many("tfl.pad", |cx| moving(cx, pad)),
     many("tfl.padv2", |cx| moving_like(cx, "tf.PadV2")),
     many("tfl.range", |cx| like(cx, "tf.Range")),
     many("tfl.rank", |cx| as_tf(cx, "tf.Rank", cx.operands)),
@@ -84,6 +85,15 @@ fn concatenate(cx: &mut Context) -> Result<Vec<Value>> {
         "NONE" => with_axis(cx, "tf.ConcatV2"),
         _ => unsupported("with an activation"),
     }
+}
+
+/// Stored integers are padded with the one that stands for zero.
+fn pad(cx: &mut Context) -> Result<Vec<Value>> {
+    let (x, widths) = (required(cx, 0)?, required(cx, 1)?);
+    let stored = quantised(cx.operand_type(0)).filter(|_| !cx.dtype(x).is_float());
+    let zero = stored.and_then(|ty| ty.parameters.first()).map_or(0, |&(_, zero)| zero);
+    let zero = cx.scalar(cx.dtype(x), Scalar::Int(zero.into()))?;
+    as_tf(cx, "tf.PadV2", &[x, widths, zero].map(Value::Tensor))
 }
 
 fn strided_slice(cx: &mut Context) -> Result<Vec<Value>> {

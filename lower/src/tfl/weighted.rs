@@ -1,6 +1,6 @@
 //! Applying weights and a bias, whichever of the input and the weights are quantised.
 
-use devplace_prim::{Binary, Dim, NodeId, Prim, Unary};
+use devplace_prim::{Binary, Dim, NodeId, Prim, Reduction, Unary};
 use devplace_tensor::{DType, element_count};
 
 use super::activation::{activate, activate_steps};
@@ -25,6 +25,8 @@ struct Quantisation {
     scale: NodeId,
     /// The magnitudes of the weights that meet in one sum come to no more.
     bound: f64,
+    /// Their sum for each feature, unless padding makes that differ from place to place.
+    totals: Option<NodeId>,
 }
 
 /// How a float input is quantised to meet quantised weights.
@@ -64,27 +66,41 @@ impl Weights {
             _ => steps.largest * terms as f64,
         };
         let scale = cx.reshape(steps.scale, cx.shape(steps.scale).into_iter().take(1).collect())?;
-        Ok(Self { values: steps.counts, quantisation: Some(Quantisation { scale, bound }) })
+        Ok(Self {
+            values: steps.counts,
+            quantisation: Some(Quantisation { scale, bound, totals: None }),
+        })
     }
 
     /// An operand that has a row for each feature, made ready for [`by_matrix`].
     pub fn matrix(cx: &mut Context, position: usize) -> Result<Self> {
         let [_, terms] = cx.dims(required(cx, position)?)?;
         let terms = cx.fix_size(&terms)?;
-        let rows = Self::of(cx, position, 0, &[terms])?;
+        let mut rows = Self::of(cx, position, 0, &[terms])?;
+        if let Some(quantisation) = &mut rows.quantisation {
+            quantisation.totals = Some(cx.reduce(Reduction::Sum, rows.values, &[1])?);
+        }
         let columns = cx.transpose(rows.values, vec![1, 0])?;
         Ok(Self { values: with_new_axis(cx, columns, 0)?, ..rows })
     }
 
     /// The product with floats.
     pub fn apply(self, cx: &mut Context, x: NodeId, fit: Fit, product: Product) -> Result<NodeId> {
-        let Some(Quantisation { scale, bound }) = self.quantisation else {
+        let Some(Quantisation { scale, bound, totals }) = self.quantisation else {
             let weights = cx.convert(self.values, cx.dtype(x))?;
             return product(cx, [x, weights]);
         };
         let axes = Vec::from_iter(cx.rank(x).saturating_sub(fit.axes)..cx.rank(x));
-        let x = Steps::fitted(cx, x, &axes, fit.is_symmetric)?;
-        let sums = exact_sums(cx, x, bound, &|cx, x| product(cx, [x, self.values]))?;
+        let (x, least) = Steps::fitted(cx, x, &axes, fit.is_symmetric)?;
+        let product = |cx: &mut Context, x| product(cx, [x, self.values]);
+        let sums = match totals {
+            Some(totals) => {
+                let (centred, offset) = x.centred(cx, least)?;
+                let sums = exact_sums(cx, centred, bound, &product)?;
+                cx.formula([sums, offset, totals], |[sum, offset, total]| sum + offset * total)?
+            }
+            None => exact_sums(cx, x, bound, &product)?,
+        };
         cx.formula([sums, x.scale, scale], |[sum, own, weights]| sum * own * weights)
     }
 
@@ -103,7 +119,7 @@ impl Weights {
             let y = with_bias(cx, y, bias)?;
             return activate(cx, y);
         };
-        let Some(Quantisation { scale, bound }) = self.quantisation else {
+        let Some(Quantisation { scale, bound, .. }) = self.quantisation else {
             return invalid("its input is quantised, so its weights must be");
         };
         let Some((result, result_scale)) = result_grid(cx)?.filter(|_| cx.rank(grid.scale) == 0)
