@@ -90,6 +90,9 @@ impl Builder<'_> {
             }
             prim if prim.is_view() => return self.view(prim, node.operands[0], &node.ty.shape),
             Prim::Constant(tensor) => self.constant(&node.ty, tensor),
+            _ if let Some(floats) = constants::widened(self.graph, id) => {
+                self.buffer(&node.ty, Contents::Constant(floats))
+            }
             Prim::Sizes(dims) => self.buffer(&node.ty, Contents::Sizes(dims.clone())),
             &Prim::Concat { axis } => self.concatenate(id, axis),
             Prim::Pad(axes) => self.pad(id, axes),

@@ -22,7 +22,7 @@ pub(crate) struct Rewritten {
     pub subgraph: Subgraph,
     /// By node: the one of the first graph that it was made for.
     pub origins: Vec<NodeId>,
-    /// Of the convolutions that read `i8`. They are the only nodes whose operands' types differ.
+    /// Of the convolutions that read `i8`. Unlike any other, they give a type that they do not read.
     pub zero_points: HashMap<NodeId, i8>,
 }
 
@@ -76,8 +76,8 @@ struct Rewriter<'a, 'b> {
     /// The results of convolutions and what follows from them, whose channels are best kept last.
     images: HashSet<NodeId>,
     zero_points: HashMap<NodeId, i8>,
-    /// Whether each constant that has been looked at has only whole numbers that fit `i8`.
-    byte_weights: HashMap<NodeId, bool>,
+    /// Each product's weights as `i8`, if they fit, so that products that share them still do.
+    byte_weights: HashMap<NodeId, Option<NodeId>>,
     depth: usize,
     abilities: Abilities,
     assuming: &'a mut Assuming<'b>,

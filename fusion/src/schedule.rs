@@ -61,7 +61,7 @@ pub struct Kernel {
     pub unfused: Option<Unfused>,
 }
 
-/// Plain buffers are read in row-major order. Each core has the element type of its first operand.
+/// Plain buffers are read in row-major order. A core has the element type of its first operand.
 #[derive(Clone, Debug)]
 pub enum Core {
     /// `[batch, m, k]` times `[batch, k, n]`.
@@ -76,8 +76,8 @@ pub enum Core {
         groups: usize,
         depth: usize,
         features: usize,
-        /// With one, the input is `i8` and counts from it, the filter is a constant whose floats
-        /// fit `i8`, and the result is `f32`. A depthwise filter has one feature for each group.
+        /// With one, the input is `i8` and counts from it, the filter is a constant of `i8`, and
+        /// the result is `f32`. A depthwise filter then has one feature for each group.
         zero_point: Option<i8>,
     },
     /// As `Prim::Pool`.

@@ -73,7 +73,7 @@ impl<'a> Session<'a> {
         setup.run(&steps(analysis, graph, &analysis.setup, &seats, &initial))?;
         let value = |variable: &Variable| variable.initial.map_or(Ok(None), |x| setup.copies(x));
         let values = variables.iter().map(value).collect::<Result<Values, _>>()?;
-        let graph = hoisted(graph, &steady, &mut setup)?;
+        let graph = hoisted(graph, &steady, &seats, &mut setup)?;
         let (sizes, values) = (Mutex::new(setup.store.sizes), Mutex::new(values));
 
         let outputs: Vec<NodeId> = analysis.output_nodes().collect();

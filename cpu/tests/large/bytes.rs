@@ -29,8 +29,9 @@ impl Layer {
     }
 
     fn weights(&mut self, shape: &[usize]) -> NodeId {
-        let value = self.bytes(DType::F32, shape);
-        self.sketch.graph.constant(value)
+        let value = self.bytes(DType::I8, shape);
+        let stored = self.sketch.graph.constant(value);
+        self.map(ScalarOp::Convert(DType::F32), stored)
     }
 
     fn map(&mut self, op: ScalarOp, x: NodeId) -> NodeId {

@@ -1,9 +1,18 @@
-//! Lays a transposed or sliced weight out once, so that no call has to.
+//! Lays a transposed, sliced or 8-bit weight out once, so that no call has to.
 
 use bytemuck::{Pod, cast_slice};
-use devplace_tensor::{Bytes, Tensor};
+use devplace_prim::{Graph, NodeId, Prim, ScalarOp};
+use devplace_tensor::{Bytes, DType, Tensor};
 
 use crate::Layout;
+
+/// The value of a node that converts a constant from `i8` to `f32`.
+pub(super) fn widened(graph: &Graph, id: NodeId) -> Option<Tensor> {
+    (graph.folds() && graph[id].prim == Prim::Map(ScalarOp::Convert(DType::F32))).then_some(())?;
+    let Prim::Constant(bytes) = &graph[graph[id].operands[0]].prim else { return None };
+    let floats = || bytes.as_slice::<i8>().iter().map(|&byte| f32::from(byte)).collect();
+    (bytes.dtype() == DType::I8).then(|| Tensor::from_vec(bytes.shape(), floats()))
+}
 
 /// The elements in the layout's order, if it is static and repeats none.
 pub(super) fn rearranged(tensor: &Tensor, layout: &Layout, count: usize) -> Option<Tensor> {

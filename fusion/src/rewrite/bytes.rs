@@ -58,7 +58,8 @@ impl Rewriter<'_, '_> {
         let (&features, terms) = shape.split_last()?;
         let repeats_channels = groups > 1 && terms.last() == Some(&1) && features > groups;
         let has_terms = (1..=MAX_TERMS).contains(&terms.iter().product());
-        (has_terms && !repeats_channels && self.holds_bytes(weights)).then_some(())?;
+        (has_terms && !repeats_channels).then_some(())?;
+        let weights = self.as_bytes(weights)?;
 
         let mut stored = self.reshape(stored, input.shape);
         if let (Prim::Pad(axes), &[x, filler]) =
@@ -89,11 +90,22 @@ impl Rewriter<'_, '_> {
             .then_some((stored, zero as i8))
     }
 
-    fn holds_bytes(&mut self, weights: NodeId) -> bool {
-        let id = self.unreshaped(weights);
-        let Prim::Constant(tensor) = &self.graph[id].prim else { return false };
-        let is_byte = |weight: &f32| f32::from(*weight as i8) == *weight;
-        *self.byte_weights.entry(id).or_insert_with(|| tensor.as_slice().iter().all(is_byte))
+    /// Constant floats as a constant of `i8`, if that holds them.
+    fn as_bytes(&mut self, weights: NodeId) -> Option<NodeId> {
+        let constant = |id| match &self.graph[self.unreshaped(id)].prim {
+            Prim::Constant(tensor) => Some(tensor),
+            _ => None,
+        };
+        if let Some(&known) = self.byte_weights.get(&weights) {
+            return known;
+        }
+        let bytes = match self.counted(weights) {
+            Some((stored, 0)) => constant(stored).cloned(),
+            _ => constant(weights).and_then(|floats| floats.convert(DType::I8).ok()),
+        };
+        let shape = self.graph[weights].ty.static_shape()?;
+        let bytes = bytes.map(|bytes| self.graph.constant(bytes.reshaped(&shape)));
+        *self.byte_weights.entry(weights).or_insert(bytes)
     }
 
     /// To keep long sums exact in floats, lowering writes `P(x)` as `P(h) * b + P(x - h * b)`.

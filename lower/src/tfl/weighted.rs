@@ -14,7 +14,7 @@ pub(super) type Product<'a> = &'a dyn Fn(&mut Context, [NodeId; 2]) -> Result<No
 
 #[derive(Clone, Copy)]
 pub(super) struct Weights {
-    /// Floats. If the weights are quantised, these count steps.
+    /// Floats, or `i8` until a product needs floats. If the weights are quantised, these count steps.
     pub values: NodeId,
     quantisation: Option<Quantisation>,
 }
@@ -57,19 +57,20 @@ impl Weights {
         if ty.axis.is_some_and(|axis| axis as usize != feature_axis) {
             return unsupported("unless its weights' scales vary by feature");
         }
-        let is_in_rows = feature_axis == 0 && ty.parameters.iter().all(|&(_, zero)| zero == 0);
-        let (steps, terms) = (Steps::of(cx, grid, stored)?, element_count(terms));
-        let bound = match &cx.graph[stored].prim {
-            Prim::Constant(rows) if is_in_rows && rows.dtype() == DType::I8 => {
+        let is_symmetric = ty.parameters.iter().all(|&(_, zero)| zero == 0);
+        let values = match is_symmetric && cx.dtype(stored) == DType::I8 {
+            true => stored,
+            false => grid.steps(cx, stored)?,
+        };
+        let terms = element_count(terms);
+        let bound = match &cx.graph[values].prim {
+            Prim::Constant(rows) if feature_axis == 0 && rows.dtype() == DType::I8 => {
                 heaviest_row(rows.as_slice(), terms)
             }
-            _ => steps.largest * terms as f64,
+            _ => (grid.range[1] - grid.range[0]) * terms as f64,
         };
-        let scale = cx.reshape(steps.scale, cx.shape(steps.scale).into_iter().take(1).collect())?;
-        Ok(Self {
-            values: steps.counts,
-            quantisation: Some(Quantisation { scale, bound, totals: None }),
-        })
+        let scale = cx.reshape(grid.scale, cx.shape(grid.scale).into_iter().take(1).collect())?;
+        Ok(Self { values, quantisation: Some(Quantisation { scale, bound, totals: None }) })
     }
 
     /// An operand that has a row for each feature, made ready for [`by_matrix`].
@@ -77,11 +78,14 @@ impl Weights {
         let [_, terms] = cx.dims(required(cx, position)?)?;
         let terms = cx.fix_size(&terms)?;
         let mut rows = Self::of(cx, position, 0, &[terms])?;
-        if let Some(quantisation) = &mut rows.quantisation {
-            quantisation.totals = Some(cx.reduce(Reduction::Sum, rows.values, &[1])?);
-        }
         let columns = cx.transpose(rows.values, vec![1, 0])?;
-        Ok(Self { values: with_new_axis(cx, columns, 0)?, ..rows })
+        let mut matrix = with_new_axis(cx, columns, 0)?;
+        if let Some(Quantisation { scale, totals, .. }) = &mut rows.quantisation {
+            let floats = cx.convert(rows.values, cx.dtype(*scale))?;
+            *totals = Some(cx.reduce(Reduction::Sum, floats, &[1])?);
+            matrix = cx.convert(matrix, cx.dtype(*scale))?;
+        }
+        Ok(Self { values: matrix, ..rows })
     }
 
     /// The product with floats.
@@ -92,7 +96,8 @@ impl Weights {
         };
         let axes = Vec::from_iter(cx.rank(x).saturating_sub(fit.axes)..cx.rank(x));
         let (x, least) = Steps::fitted(cx, x, &axes, fit.is_symmetric)?;
-        let product = |cx: &mut Context, x| product(cx, [x, self.values]);
+        let weights = cx.convert(self.values, cx.dtype(scale))?;
+        let product = |cx: &mut Context, x| product(cx, [x, weights]);
         let sums = match totals {
             Some(totals) => {
                 let (centred, offset) = x.centred(cx, least)?;
@@ -126,8 +131,8 @@ impl Weights {
         else {
             return unsupported("unless its input and its result have one scale each");
         };
-        let x = Steps::of(cx, grid, x)?;
-        let sums = exact_sums(cx, x, bound, &|cx, x| product(cx, [x, self.values]))?;
+        let (x, weights) = (Steps::of(cx, grid, x)?, cx.convert(self.values, cx.dtype(scale))?);
+        let sums = exact_sums(cx, x, bound, &|cx, x| product(cx, [x, weights]))?;
         let sums = with_bias(cx, sums, bias)?;
         let factor = cx.formula([x.scale, scale], |[own, weights]| own * weights / result_scale)?;
         let steps =

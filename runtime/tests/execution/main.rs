@@ -10,5 +10,6 @@ mod manual;
 mod probes;
 mod reference;
 mod state;
+mod weights;
 
 use bench::{Bench, analyse, floats};

@@ -43,8 +43,7 @@ impl Packing {
         start..start + self.rows() * size.pitch(columns)
     }
 
-    /// `weights` are whole numbers that fit `i8`.
-    pub fn pack(self, right: &Right, size: PanelSize, weights: &[f32]) -> Storage {
+    pub fn pack(self, right: &Right, size: PanelSize, weights: &[i8]) -> Storage {
         let len = self.matrix_len(right.n, size);
         let mut packed = Storage::zeroed(right.batches() * len * size_of::<i32>());
         for (batch, matrix) in cast_slice_mut::<_, i32>(&mut packed).chunks_mut(len).enumerate() {
@@ -58,8 +57,8 @@ impl Packing {
                     let mask = if self.is_depthwise { 0xffff } else { 0xff };
                     let weights = &weights[block.address(term, 0)..][..columns.len()];
                     for ((word, sum), &weight) in row.iter_mut().zip(&mut *sums).zip(weights) {
-                        *word |= (weight as i32 & mask) << (element % 4 * 8);
-                        *sum += weight as i32;
+                        *word |= (i32::from(weight) & mask) << (element % 4 * 8);
+                        *sum += i32::from(weight);
                     }
                 }
             }
