@@ -6,11 +6,12 @@ use fastrand::Rng;
 use crate::array::Array;
 use crate::operands::dense;
 use crate::ops::{self, indexing, products, reductions, variables};
-use crate::value::{Size, Type, Value, fixed, listed, types};
+use crate::value::{
+    BATCH, BATCH_OR_1, LARGEST_BATCH, LENGTH, Size, Type, Value, fixed, listed, types,
+};
 use crate::writer::{Body, Memory, Writer};
 
 const CALLS: usize = 4;
-const LARGEST_BATCH: usize = 6;
 /// Whole numbers are exact, and only a softmax is rounded.
 const TOLERANCE: f64 = 1e-3;
 
@@ -54,9 +55,10 @@ impl Program {
         w.rng = rng.fork();
         w.stablehlo_share = w.one_of(&[0.0, 0.0, 0.5, 1.0, 1.0]);
         w.annotated_share = w.one_of(&[0.0, 0.03, 0.1, 0.4]);
+        w.unranked_share = if w.stablehlo_share == 0.0 { w.one_of(&[0.0, 0.5]) } else { 0.0 };
         let mut memory = add_variables(&mut w);
         let inputs = inputs(&mut w);
-        let handles = w.variables.iter().filter(|variable| variable.is_handle);
+        let handles = w.variables.iter().filter(|variable| variable.is_handle());
         let parameters = inputs.iter().chain(handles).cloned().collect();
         let (mut ops, mut can_fail) = (Vec::new(), false);
         let entry = w.body(parameters, false, |w, _| {
@@ -85,11 +87,11 @@ impl Program {
 
 /// Gives their first values.
 fn add_variables(w: &mut Writer) -> Memory {
-    let is_handle = !w.in_stablehlo();
+    let holder = (!w.in_stablehlo()).then_some("resource");
     let count = w.rng.usize(..3);
     let variable = |_| {
         let shape: Vec<usize> = (0..w.rng.usize(..3)).map(|_| w.size()).collect();
-        let ty = Type { is_handle, ..Type::new(w.dtype(), fixed(&shape), variables::BOUND) };
+        let ty = Type { holder, ..Type::new(w.dtype(), fixed(&shape), variables::BOUND) };
         let variable = w.value(ty);
         (w.variables.push_mut(variable).id, w.random(&shape, 5))
     };
@@ -98,18 +100,22 @@ fn add_variables(w: &mut Writer) -> Memory {
 
 /// The first is an index, for a gather that can fail.
 fn inputs(w: &mut Writer) -> Vec<Value> {
-    let open = [(); 2].map(|()| w.open_size(LARGEST_BATCH));
     let open_share = w.one_of(&[0.0, 0.7]);
     let mut inputs = vec![w.value(Type::new(DType::I32, fixed(&[1]), 0.0))];
     while inputs.len() == 1 || (inputs.len() < 5 && w.chance(0.6)) {
         let rank = w.one_of(&[0, 1, 2, 2, 2, 3, 3, 4]);
         let size = |axis| match w.chance(if axis == 0 { open_share } else { open_share / 4.0 }) {
-            true => w.one_of(&[open[0], open[0], open[1]]),
+            true => w.one_of(&[BATCH, BATCH, LENGTH]),
             false => Size::Fixed(w.size()),
         };
         let shape = (0..rank).map(size).collect();
         let ty = Type::new(w.dtype(), shape, 5.0);
         inputs.extend(ty.is_tractable().then(|| w.value(ty)));
+    }
+    let mut mask = inputs[inputs.len() - 1].ty.clone();
+    if mask.shape.first() == Some(&BATCH) {
+        mask.shape[0] = BATCH_OR_1;
+        inputs.insert(inputs.len() - 1, w.value(mask));
     }
     inputs
 }
@@ -139,10 +145,13 @@ fn look_up(w: &mut Writer, index: &Value) -> Option<Value> {
 }
 
 fn arguments(w: &mut Writer, inputs: &[Value], fails: bool) -> Vec<Array> {
-    let batches = [(); 2].map(|()| w.one_of(&[0, 1, 1, 2, 2, 3, 4, LARGEST_BATCH]));
+    let [batch, length] = [(); 2].map(|()| w.one_of(&[0, 1, 1, 2, 2, 3, 4, LARGEST_BATCH]));
+    let batch_or_1 = w.one_of(&[batch, 1]);
     let size = |size: &Size| match *size {
         Size::Fixed(size) => size,
-        Size::Open { symbol, .. } => batches[symbol % 2],
+        BATCH => batch,
+        BATCH_OR_1 => batch_or_1,
+        _ => length,
     };
     let argument = |x: &Value| w.random(&x.shape.iter().map(size).collect::<Vec<_>>(), 5);
     let index = Array::vector(vec![if fails { 1e6 } else { 0.0 }]);
@@ -154,7 +163,7 @@ fn module(w: &Writer, Body { parameters, results, text, .. }: &Body, memory: &Me
     let global = |variable: &Value| {
         let (symbol, ty) = (variables::symbol(variable), variable.within(variable.bound));
         let value = dense(&memory[&variable.id], &ty);
-        match variable.is_handle {
+        match variable.is_handle() {
             true => format!(
                 "\"tf_saved_model.global_tensor\"() {{is_mutable, sym_name = {:?}, type = {ty}, value = {value}}} : () -> ()\n",
                 &symbol[1..]
@@ -163,7 +172,7 @@ fn module(w: &Writer, Body { parameters, results, text, .. }: &Body, memory: &Me
         }
     };
     let named = |name: String| format!("{{tf_saved_model.index_path = [{name:?}]}}");
-    let parameter = |(index, x): (usize, &Value)| match x.is_handle {
+    let parameter = |(index, x): (usize, &Value)| match x.is_handle() {
         true => format!("{x}: {} {{tf_saved_model.bound_input = {}}}", x.ty, variables::symbol(x)),
         false => format!("{x}: {} {}", x.ty, named(format!("x{index}"))),
     };

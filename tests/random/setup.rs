@@ -16,8 +16,16 @@ pub struct Setup {
     pub pin: Option<(String, &'static str)>,
     /// Whether placement is told the shapes of the first call.
     knows_shapes: bool,
-    /// Whether the session starts from a plan's file.
-    pub is_compiled: bool,
+    pub route: Route,
+}
+
+/// What the session starts from.
+#[derive(Clone, Copy, Debug)]
+pub enum Route {
+    Model,
+    Plan,
+    /// The placed program, in a file or a folder of this name.
+    Emitted(&'static str),
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +56,12 @@ impl Setup {
             devices: names.iter().map(|name| Device::new(rng, name)).collect(),
             is_strict: rng.u8(..4) == 0,
             knows_shapes: rng.bool(),
-            is_compiled: rng.u8(..5) == 0,
+            route: match rng.u8(..8) {
+                0 => Route::Plan,
+                1 => Route::Emitted("placed.mlir"),
+                2 | 3 if program.is_tensorflow => Route::Emitted("placed"),
+                _ => Route::Model,
+            },
         }
     }
 

@@ -1,13 +1,14 @@
 //! One program under one setup: it gives the oracle's results, or is refused for a true cause.
 
 use std::path::Path;
+use std::process::Command;
 
-use devplace::{DType, ErrorKind, Model, Options, Plan, Port, Report, Session, Strategy, Tensor};
+use devplace::{DType, ErrorKind, Model, Options, Plan, Report, Session, Strategy, Tensor};
 use serde_json::Value;
 
 use crate::array::Array;
 use crate::program::Program;
-use crate::setup::Setup;
+use crate::setup::{Route, Setup};
 
 pub struct Trial<'a> {
     pub program: &'a Program,
@@ -35,6 +36,13 @@ impl Trial<'_> {
         };
         assert_eq!(session.report().warnings(), []);
         self.check_requests(setup, session.report());
+        let session = match setup.route {
+            // With other sizes and no pin, it might not fit.
+            Route::Emitted(name) if setup.devices.iter().all(|device| device.memory.is_none()) => {
+                self.emitted(setup, name)
+            }
+            _ => session,
+        };
         for call in &self.program.calls {
             call.check(self.call(&session, &call.inputs));
         }
@@ -47,28 +55,44 @@ impl Trial<'_> {
 
     fn session(&self, setup: &Setup) -> devplace::Result<Session> {
         let options = setup.options(self.program, self.folder);
-        if !setup.is_compiled {
-            return self.model.session(&options);
+        match setup.route {
+            Route::Plan => {
+                let path = self.folder.join("program.plan");
+                self.model.compile(&options)?.save(&path)?;
+                Plan::open(path)?.session(&Options::new())
+            }
+            _ => self.model.session(&options),
         }
-        let path = self.folder.join("program.plan");
-        self.model.compile(&options)?.save(&path)?;
-        Plan::open(path)?.session(&Options::new())
+    }
+
+    /// The library emits nothing, so the command does. What it writes must run as it is placed.
+    fn emitted(&self, setup: &Setup, name: &str) -> Session {
+        let strategy = format!("{:?}", setup.goal.0).to_lowercase();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_devplace"));
+        command.args(["place", "program.mlir", "--topology", "topology.toml", "--effort", "0.05"]);
+        command.args(["--strategy", &strategy, "--emit", name]).current_dir(self.folder);
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let options = Options::new().topology(self.folder.join("topology.toml"));
+        let session = Model::load(self.folder.join(name)).and_then(|model| model.session(&options));
+        session.unwrap_or_else(|error| panic!("{error}"))
     }
 
     fn call(&self, session: &Session, inputs: &[Array]) -> Result<Vec<Array>, String> {
         let tensor = |x: &Array| Tensor::new(&x.shape, x.elements.clone()).unwrap();
         let tensors: Vec<Tensor> = inputs.iter().map(tensor).collect();
-        let names = session.signature().inputs().iter().map(Port::name);
-        let outputs = session.call(&names.zip(&tensors).collect::<Vec<_>>());
+        let names: Vec<String> = (0..inputs.len()).map(|index| format!("x{index}")).collect();
+        let outputs =
+            session.call(&names.iter().map(String::as_str).zip(&tensors).collect::<Vec<_>>());
         let outputs = outputs.map_err(|error| error.to_string())?;
         assert_eq!(outputs.warnings(), []);
-        let types: Vec<DType> = outputs.iter().map(|(_, y)| y.dtype()).collect();
-        assert_eq!(types, self.program.output_types);
-        let array = |(_, y): (_, &Tensor)| Array {
-            shape: y.shape().into(),
-            elements: y.convert(DType::F64).unwrap().as_slice().unwrap().into(),
+        let array = |(index, &dtype)| {
+            let y = &outputs[&format!("y{index}")];
+            assert_eq!(y.dtype(), dtype);
+            let elements = y.convert(DType::F64).unwrap().as_slice().unwrap().into();
+            Array { shape: y.shape().into(), elements }
         };
-        Ok(outputs.iter().map(array).collect())
+        Ok(self.program.output_types.iter().enumerate().map(array).collect())
     }
 
     /// Without the cause that a refusal names, the program must run.

@@ -18,13 +18,22 @@ pub enum Size {
     },
 }
 
+pub const LARGEST_BATCH: usize = 6;
+pub const BATCH: Size = Size::Open { symbol: usize::MAX, most: LARGEST_BATCH };
+pub const LENGTH: Size = Size::Open { symbol: usize::MAX - 1, most: LARGEST_BATCH };
+/// As of a mask that may be shared: only the call shows whether it is broadcast.
+pub const BATCH_OR_1: Size = Size::Open { symbol: usize::MAX - 2, most: LARGEST_BATCH };
+
 #[derive(Clone)]
 pub struct Type {
     pub dtype: DType,
     pub shape: Vec<Size>,
     /// No element has a larger magnitude.
     pub bound: f64,
-    pub is_handle: bool,
+    /// `resource` or `variant`, for a handle or a list of such tensors.
+    pub holder: Option<&'static str>,
+    /// Whether the text leaves its shape to be inferred.
+    pub is_unranked: bool,
 }
 
 #[derive(Clone)]
@@ -60,7 +69,7 @@ pub fn exact_up_to(dtype: DType) -> f64 {
 
 impl Type {
     pub fn new(dtype: DType, shape: Vec<Size>, bound: f64) -> Self {
-        Self { dtype, shape, bound, is_handle: false }
+        Self { dtype, shape, bound, holder: None, is_unranked: false }
     }
 
     pub fn shaped(&self, shape: Vec<Size>) -> Self {
@@ -83,6 +92,10 @@ impl Type {
         self.fixed_shape().is_some()
     }
 
+    pub fn is_handle(&self) -> bool {
+        self.holder == Some("resource")
+    }
+
     pub fn is_float(&self) -> bool {
         matches!(self.dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64)
     }
@@ -94,14 +107,16 @@ impl Type {
 
     pub fn broadcasts_to(&self, shape: &[Size]) -> bool {
         let mut pairs = self.shape.iter().rev().zip(shape.iter().rev());
-        self.rank() <= shape.len() && pairs.all(|(own, to)| own == to || *own == Size::Fixed(1))
+        let fits =
+            |(&own, &to)| own == to || own == Size::Fixed(1) || (own, to) == (BATCH_OR_1, BATCH);
+        self.rank() <= shape.len() && pairs.all(fits)
     }
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.is_handle {
-            return write!(f, "tensor<!tf_type.resource<{}>>", self.within(self.bound));
+        if let Some(holder) = self.holder {
+            return write!(f, "tensor<!tf_type.{holder}<{}>>", self.within(self.bound));
         }
         let size = |size: &Size| size.fixed().map_or("?x".into(), |size| format!("{size}x"));
         let element = match self.dtype {
@@ -109,7 +124,8 @@ impl fmt::Display for Type {
             DType::String => "!tf_type.string".into(),
             number => number.to_string(),
         };
-        write!(f, "tensor<{}{element}>", self.shape.iter().map(size).collect::<String>())
+        let shape: String = self.shape.iter().map(size).collect();
+        write!(f, "tensor<{}{element}>", if self.is_unranked { "*x" } else { &shape })
     }
 }
 

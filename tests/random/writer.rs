@@ -47,6 +47,7 @@ pub struct Writer {
     /// Of the ops that both dialects have. With 0, TensorFlow could read the program.
     pub stablehlo_share: f64,
     pub annotated_share: f64,
+    pub unranked_share: f64,
     /// What an op may read here, the newest last.
     pub scope: Vec<Value>,
     pub variables: Vec<Value>,
@@ -132,6 +133,8 @@ impl Writer {
         meaning: impl Fn(&[Array]) -> Array + 'static,
     ) -> Option<Value> {
         let operands: Vec<Value> = operands.iter().map(|x| x.borrow().clone()).collect();
+        let is_unranked = !operands.is_empty() && self.chance(self.unranked_share);
+        let ty = Type { is_unranked, ..ty };
         let meaning = move |_: &mut Memory, operands: &[Array]| vec![meaning(operands)];
         ty.is_tractable().then(|| self.statement(form, &operands, vec![ty], meaning).remove(0))
     }
@@ -178,7 +181,7 @@ impl Writer {
         if !is_region {
             (self.scope, self.names) = Default::default();
         }
-        self.scope.extend(parameters.iter().filter(|value| !value.is_handle).cloned());
+        self.scope.extend(parameters.iter().filter(|value| !value.is_handle()).cloned());
         self.depth += 1;
         let results = fill(self, &parameters);
         self.depth -= 1;

@@ -118,7 +118,7 @@ pub fn call(w: &mut Writer) -> Option<Value> {
     style(w)?;
     let known = w.rng.choice(&w.callable).cloned().filter(|_| w.rng.bool());
     let (name, body) = known.or_else(|| callee(w))?;
-    let argument = |parameter: &Value| match parameter.is_handle {
+    let argument = |parameter: &Value| match parameter.is_handle() {
         true => Some(parameter.clone()),
         false => w.exactly(parameter.dtype, &parameter.shape).and_then(|x| bounded(w, x)),
     };
@@ -200,12 +200,12 @@ fn arguments(w: &mut Writer) -> Option<Vec<Value>> {
 }
 
 fn handles(w: &Writer) -> Vec<Value> {
-    w.variables.iter().filter(|variable| variable.is_handle).cloned().collect()
+    w.variables.iter().filter(|variable| variable.is_handle()).cloned().collect()
 }
 
 /// A handle has one name in all functions, so the oracle need not follow it.
 fn parameters(w: &mut Writer, arguments: &[Value]) -> Vec<Value> {
-    let parameter = |x: &Value| if x.is_handle { x.clone() } else { w.value(x.within(BOUND)) };
+    let parameter = |x: &Value| if x.is_handle() { x.clone() } else { w.value(x.within(BOUND)) };
     arguments.iter().map(parameter).collect()
 }
 

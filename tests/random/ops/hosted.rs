@@ -3,9 +3,9 @@
 use devplace::DType;
 
 use super::elementwise::less;
-use super::indexing::gathered;
+use super::indexing::{gathered, indices, scattered};
 use super::layout::reshaped;
-use crate::array::Array;
+use crate::array::{Array, with};
 use crate::value::{Size, Type, Value};
 use crate::writer::{Writer, form};
 
@@ -19,6 +19,23 @@ fn through_text(w: &mut Writer) -> Option<Value> {
     let ty = Type { dtype: DType::String, ..x.ty.clone() };
     let text = w.op(form("tf.AsString"), &[&x], ty, |x| x[0].clone())?;
     w.op(form("tf.StringToNumber"), &[&text], x.ty.clone(), |x| x[0].clone())
+}
+
+/// `x` with one row replaced, by way of a list that is read again afterwards.
+pub fn through_list(w: &mut Writer, x: &Value) -> Option<Value> {
+    let (length, row) = (x.shape.first()?.fixed()?, w.exactly(x.dtype, &x.shape[1..])?);
+    let (index, any) = (indices(w, &[], Some(length))?, w.scalar(DType::I32, -1.0)?);
+    let ty = x.within(x.bound.max(row.bound));
+    let list = Type { holder: Some("variant"), ..ty.shaped(x.shape[1..].into()) };
+    let old = w.op(form("tf.TensorListFromTensor"), &[x, &any], list.clone(), |x| x[0].clone())?;
+    let new = w.op(form("tf.TensorListSetItem"), &[&old, &index, &row], list, |x| {
+        scattered(&[x[0].clone(), x[1].clone(), x[2].reshaped(&with(&x[0].shape, 0, 1))], false)
+    })?;
+    let mut stack =
+        |list| w.op(form("tf.TensorListStack"), &[list, &any], ty.clone(), |x| x[0].clone());
+    let (new, old) = (stack(&new), stack(&old));
+    w.scope.extend(old);
+    new
 }
 
 /// The rows whose key is less than 1.

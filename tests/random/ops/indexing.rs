@@ -3,6 +3,7 @@
 use devplace::DType;
 
 use super::elementwise::{modulo, tamed};
+use super::hosted::through_list;
 use super::layout::reshaped;
 use super::reductions::region;
 use crate::array::{Array, positions, with};
@@ -73,7 +74,11 @@ pub fn any_update(w: &mut Writer) -> Option<Value> {
 
 /// The numbers `x`, with a part of them changed.
 pub fn update(w: &mut Writer, x: &Value) -> Option<Value> {
-    if w.rng.bool() && w.in_stablehlo() { update_window(w, x) } else { scatter(w, x) }
+    match w.rng.usize(..8) {
+        0 => through_list(w, x),
+        1..5 if w.in_stablehlo() => update_window(w, x),
+        _ => scatter(w, x),
+    }
 }
 
 fn update_window(w: &mut Writer, x: &Value) -> Option<Value> {

@@ -15,7 +15,7 @@ use crate::writer::Writer;
 type Op = fn(&mut Writer) -> Option<Value>;
 
 /// Each with how often it is tried.
-const OPS: [(usize, Op); 27] = [
+const OPS: [(usize, Op); 28] = [
     (3, elementwise::unary),
     (9, elementwise::arithmetic),
     (2, elementwise::selection),
@@ -30,6 +30,7 @@ const OPS: [(usize, Op); 27] = [
     (1, layout::size),
     (4, reductions::reduction),
     (1, reductions::running_sum),
+    (1, reductions::place_of_largest),
     (2, reductions::pool),
     (4, products::product),
     (3, products::convolution),

@@ -77,6 +77,20 @@ pub fn running_sum(w: &mut Writer) -> Option<Value> {
     })
 }
 
+pub fn place_of_largest(w: &mut Writer) -> Option<Value> {
+    let x = w.numbers(|x| x.rank() > 0)?;
+    let (axis, length) = w.fixed_axis(&x)?;
+    let along = w.scalar(DType::I32, axis as f64)?;
+    let ty = Type::new(DType::I64, without(&x.shape, axis), length as f64);
+    w.op(form("tf.ArgMax"), &[&x, &along], ty, move |x| {
+        let places = Array::new(&with(&x[0].shape, axis, 1), |at| {
+            let largest = x[0].line(at, axis).fold(f64::MIN, f64::max);
+            x[0].line(at, axis).take_while(|&element| element < largest).count() as f64
+        });
+        places.reshaped(&without(&x[0].shape, axis))
+    })
+}
+
 pub fn pool(w: &mut Writer) -> Option<Value> {
     let (x, [height, width, _]) = images(w)?;
     let taps = [1, w.rng.usize(1..=height.min(3)), w.rng.usize(1..=width.min(3)), 1];

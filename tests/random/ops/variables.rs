@@ -15,7 +15,7 @@ pub fn any_read(w: &mut Writer) -> Option<Value> {
 }
 
 pub fn read(w: &mut Writer, variable: &Value) -> Value {
-    let (form, operands) = match variable.is_handle {
+    let (form, operands) = match variable.is_handle() {
         true => (form("tf.ReadVariableOp"), vec![variable.clone()]),
         false => (form("ml_program.global_load").with("global", symbol(variable)), vec![]),
     };
@@ -27,8 +27,8 @@ pub fn read(w: &mut Writer, variable: &Value) -> Value {
 pub fn write(w: &mut Writer) -> Option<Value> {
     let variable = w.rng.choice(&w.variables)?.clone();
     let new = match w.rng.usize(..4) {
-        0 if variable.is_handle => return scatter(w, &variable),
-        1 if variable.is_handle => add(w, &variable)?,
+        0 if variable.is_handle() => return scatter(w, &variable),
+        1 if variable.is_handle() => add(w, &variable)?,
         2 => w.exactly(variable.dtype, &variable.shape)?,
         _ => {
             let old = read(w, &variable);
@@ -37,7 +37,7 @@ pub fn write(w: &mut Writer) -> Option<Value> {
         }
     };
     let new = if new.bound > BOUND { tamed(w, &new)? } else { new };
-    let (form, operands) = match variable.is_handle {
+    let (form, operands) = match variable.is_handle() {
         true => (form("tf.AssignVariableOp"), vec![variable.clone(), new.clone()]),
         false => {
             (form("ml_program.global_store").with("global", symbol(&variable)), vec![new.clone()])
