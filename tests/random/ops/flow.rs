@@ -111,6 +111,11 @@ pub fn repetition(w: &mut Writer) -> Option<Value> {
         }
         carried
     });
+    // What the loop began with is wanted after it, too.
+    for first in given.iter().filter(|_| w.rng.bool()).collect::<Vec<_>>() {
+        w.read.remove(&first.id);
+        w.scope.push(first.clone());
+    }
     into_scope(w, results.drain(2..2 + given.len()).collect())
 }
 
@@ -195,8 +200,18 @@ fn may_grow(w: &mut Writer, style: Style, x: &Value) -> bool {
     style != Style::StableHlo && x.rank() > 0 && w.chance(0.3)
 }
 
+/// Most are tables that a body can update, made on the spot so that a device has the only copy.
 fn arguments(w: &mut Writer) -> Option<Vec<Value>> {
-    (0..w.rng.usize(1..4)).map(|_| w.numbers(|_| true).and_then(|x| bounded(w, x))).collect()
+    let count = w.rng.usize(1..4);
+    let argument = |_| {
+        let table = w.numbers(|x| x.shape.first().is_some_and(|size| size.fixed().is_some()));
+        let x = match table.filter(|_| w.chance(0.6)) {
+            Some(table) => binary(w, ADD, &table, &table)?,
+            None => w.numbers(|_| true)?,
+        };
+        bounded(w, x)
+    };
+    (0..count).map(argument).collect()
 }
 
 fn handles(w: &Writer) -> Vec<Value> {
@@ -223,10 +238,10 @@ fn successors(w: &mut Writer, old: &[Value], grows: bool) -> Option<Vec<Value>> 
 }
 
 fn successor(w: &mut Writer, old: &Value) -> Option<Value> {
-    let new = match w.rng.usize(..6) {
+    let new = match w.rng.usize(..7) {
         0 => None,
         1 => w.exactly(old.dtype, &old.shape),
-        2 | 3 if old.rank() > 0 => update(w, old),
+        2..5 if old.shape.first().is_some_and(|size| size.fixed().is_some()) => update(w, old),
         _ => {
             let last = w.numbers(|_| true)?;
             let shift = total(w, &last).and_then(|shift| w.small(&shift, old.dtype))?;

@@ -99,7 +99,7 @@ fn update_window(w: &mut Writer, x: &Value) -> Option<Value> {
 
 fn scatter(w: &mut Writer, x: &Value) -> Option<Value> {
     let (length, count) = (x.shape.first()?.fixed()?, w.rng.usize(1..4));
-    let (adds, is_stablehlo) = (w.rng.bool(), w.in_stablehlo());
+    let (adds, is_stablehlo) = (w.chance(0.3), w.in_stablehlo());
     let rows = indices(w, &fixed(&[count]), (!is_stablehlo).then_some(length))?;
     let rows = reshaped(w, &rows, fixed(&[count, 1]))?;
     let updates = w.exactly(x.dtype, &with(&x.shape, 0, Size::Fixed(count)))?;
@@ -113,7 +113,9 @@ fn scatter(w: &mut Writer, x: &Value) -> Option<Value> {
             .around(region(adds.then_some("add"), x)),
         false => form(if adds { "tf.TensorScatterAdd" } else { "tf.TensorScatterUpdate" }),
     };
-    let ty = x.within(x.bound + updates.bound * count as f64);
+    let bound =
+        if adds { x.bound + updates.bound * count as f64 } else { x.bound.max(updates.bound) };
+    let ty = x.within(bound);
     w.op(form, &[x, &rows, &updates], ty, move |x| scattered(x, adds))
 }
 

@@ -39,7 +39,7 @@ const OPS: [(usize, Op); 28] = [
     (5, indexing::any_update),
     (2, hosted::hosted),
     (2, flow::branch),
-    (3, flow::repetition),
+    (5, flow::repetition),
     (2, flow::call),
     (1, flow::launch),
     (3, variables::any_read),
