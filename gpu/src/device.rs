@@ -216,7 +216,11 @@ impl Gpu {
         mapped.iter().try_for_each(|result| result.map_err(device_error))?;
         let read = |(copy, &(_, bytes)): (&Lease, &(_, usize))| {
             let view = copy.get_mapped_range(..).map_err(device_error)?;
-            let words = bytemuck::pod_collect_to_vec(&view[..bytes]);
+            // Where the device shares the host's memory, the copies may have taken the last of it.
+            let mut words = Vec::new();
+            words.try_reserve_exact(bytes.div_ceil(4)).map_err(device_error)?;
+            words.resize(bytes.div_ceil(4), 0_u32);
+            bytemuck::cast_slice_mut(&mut words)[..bytes].copy_from_slice(&view[..bytes]);
             drop(view);
             copy.unmap();
             Ok(words)

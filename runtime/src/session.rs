@@ -115,7 +115,11 @@ impl<'a> Session<'a> {
                     }
                     ledger.stats = CallStats::default();
                 }
-                outcome => break outcome?,
+                Err(Failure { kind, diagnostic }) => {
+                    let note = |error: Diagnostic, what: &String| error.note(what.clone());
+                    return Err(kind.with(ledger.broken.values().fold(diagnostic, note)));
+                }
+                Ok(done) => break done,
             }
         };
         *turn.unwrap_or_else(|| lock(&self.values)) = after;

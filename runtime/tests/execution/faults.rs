@@ -190,6 +190,18 @@ fn an_arena_past_the_memory_limit_is_refused_and_the_session_goes_on() {
 }
 
 #[test]
+fn a_cpu_that_has_no_room_to_stand_in_names_the_partition() {
+    let mut bench = Bench::new(&["CPU:0", "GPU:0"]);
+    bench.machine.limits.memory = Some(1 << 20);
+    let test = |session: &mut Session| {
+        session.gpu(GPU).unwrap().ration(Some((Request::Buffer, 0)));
+        Ok(refusal(session, &column(1000)))
+    };
+    let text = bench.with_session(OUTER_PRODUCT, &column(2), test).unwrap();
+    assert!(text.contains("limits.memory") && text.contains("partition 0"), "{text}");
+}
+
+#[test]
 fn more_than_any_machine_has_is_refused() {
     // Each is within the limit on one tensor, and together they are 7.2 TB.
     let product = |i| {
