@@ -1,5 +1,5 @@
 //! The ops that only the host can run: strings, lookup tables, tensor lists, ragged and sparse
-//! tensors, images, sound, factorisations and assertions.
+//! tensors, images, sound, factorisations, random numbers, searches and assertions.
 //!
 //! A lowering has checked the element types and the ranks of what it passes. The data is checked here.
 
@@ -26,8 +26,11 @@ mod image;
 mod list;
 mod matrix;
 mod op;
+pub mod places;
 pub mod ragged;
+pub mod random;
 pub mod sparse;
+pub mod suppression;
 mod table;
 mod tensors;
 pub mod text;
@@ -39,7 +42,7 @@ pub use cross::{Column, Cross};
 pub use example::Examples;
 pub use image::decode_image;
 pub use list::List;
-pub use matrix::Matrix;
+pub use matrix::{Matrix, Triangle};
 pub use op::{Datum, HostOp, State};
 pub use table::{Table, TableKind, TableType};
 pub use vocabulary::{LinePart, Vocabulary};

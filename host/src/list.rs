@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use devplace_tensor::{DType, MAX_BYTES, Scalar, Tensor, element_count, shape_text};
+use devplace_tensor::{DType, Scalar, Tensor, element_count, shape_text};
 
-use crate::{Datum, HostError};
-
-type Result<T> = std::result::Result<T, HostError>;
+use crate::tensors::allowed_count;
+use crate::{Datum, Result};
 
 /// Far above the steps of any recurrent network.
 const MAX_LENGTH: usize = 1 << 26;
@@ -67,10 +66,10 @@ impl List {
     }
 
     pub fn resize(&mut self, length: i64) -> Result<()> {
-        let length =
-            usize::try_from(length).ok().filter(|&valid| valid <= MAX_LENGTH).ok_or_else(|| {
-                HostError(format!("a list has from 0 to {MAX_LENGTH} elements, not {length}"))
-            })?;
+        let length = usize::try_from(length)
+            .ok()
+            .filter(|&valid| valid <= MAX_LENGTH)
+            .ok_or_else(|| error!("a list has from 0 to {MAX_LENGTH} elements, not {length}"))?;
         Arc::make_mut(&mut self.elements).resize(length, None);
         Ok(())
     }
@@ -132,7 +131,7 @@ impl List {
         let parts = parts.collect::<Result<Vec<_>>>()?;
         let lengths = parts.iter().map(|part| Some(*part.shape().first()? as i64));
         let lengths = lengths.collect::<Option<Vec<i64>>>();
-        let lengths = lengths.ok_or_else(|| HostError("scalars cannot be concatenated".into()))?;
+        let lengths = lengths.ok_or_else(|| error!("scalars cannot be concatenated"))?;
         let mut shape = match (parts.first(), &self.shape) {
             (Some(first), _) => first.shape().to_vec(),
             (None, Some(known)) => known.iter().map(|&size| size.max(0) as usize).collect(),
@@ -172,9 +171,10 @@ impl List {
     }
 
     fn position(&self, index: i64) -> Result<usize> {
-        usize::try_from(index).ok().filter(|&index| index < self.len()).ok_or_else(|| {
-            HostError(format!("index {index} is outside a list of {} elements", self.len()))
-        })
+        usize::try_from(index)
+            .ok()
+            .filter(|&index| index < self.len())
+            .ok_or_else(|| error!("index {index} is outside a list of {} elements", self.len()))
     }
 
     fn element_shape(&self) -> Result<Vec<usize>> {
@@ -182,7 +182,7 @@ impl List {
         let of_another =
             || Some(self.elements.iter().flatten().next()?.clone().tensor().ok()?.shape().to_vec());
         self.shape.as_ref().and_then(sizes).or_else(of_another).ok_or_else(|| {
-            HostError("no element of the list is set, and their shape is not known in full".into())
+            error!("no element of the list is set, and their shape is not known in full")
         })
     }
 }
@@ -195,14 +195,8 @@ fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     Ok(Tensor::from_scalars(a.dtype(), a.shape(), a.scalars().zip(b.scalars()).map(sum)))
 }
 
-fn require_room(dtype: DType, shape: &[usize]) -> Result<()> {
-    let bytes = shape.iter().fold(dtype.size() as u64, |n, &size| n.saturating_mul(size as u64));
-    let refusal = || HostError(format!("a tensor of {} is too large", shape_text(shape)));
-    (bytes <= MAX_BYTES).then_some(()).ok_or_else(refusal)
-}
-
 fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
-    require_room(dtype, shape)?;
+    allowed_count(dtype, shape)?;
     let zero = if dtype == DType::String { b""[..].into() } else { Scalar::Int(0).cast(dtype) };
     Ok(Tensor::scalar(dtype, zero).pick(shape, std::iter::repeat_n(0, element_count(shape))))
 }
@@ -211,9 +205,9 @@ fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
 fn joined(dtype: DType, shape: &[usize], parts: &[Tensor], first_axis: usize) -> Result<Tensor> {
     if let Some(odd) = parts.iter().find(|part| part.shape()[first_axis..] != shape[1..]) {
         let (first, odd) = (shape_text(parts[0].shape()), shape_text(odd.shape()));
-        return Err(HostError(format!("the list has elements of {first} and of {odd}")));
+        return refuse!("the list has elements of {first} and of {odd}");
     }
-    require_room(dtype, shape)?;
+    allowed_count(dtype, shape)?;
     Ok(match dtype {
         DType::String => {
             Tensor::from_strings(shape, parts.iter().flat_map(Tensor::strings).cloned())

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::Result;
+
 /// Jacobi's methods converge quadratically, in about ten sweeps.
 const MAX_SWEEPS: usize = 60;
 
@@ -9,6 +11,15 @@ const MAX_SWEEPS: usize = 60;
 pub struct Matrix {
     height: usize,
     columns: Vec<Vec<f64>>,
+}
+
+/// The part of a square that a triangular system reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Triangle {
+    Lower,
+    /// With ones in place of the diagonal.
+    UnitLower,
+    Upper,
 }
 
 impl Matrix {
@@ -79,6 +90,66 @@ impl Matrix {
         (self, pivots)
     }
 
+    /// As [`Self::lu`] of a square, with the rows in their new order. It must have an inverse.
+    pub fn regular_lu(self) -> Result<(Self, Vec<usize>)> {
+        let (both, pivots) = self.lu();
+        if both.diagonal().any(|pivot| pivot == 0.0) {
+            return refuse!("its matrix has no inverse");
+        }
+        let mut rows = Vec::from_iter(0..pivots.len());
+        pivots.into_iter().enumerate().for_each(|(step, pivot)| rows.swap(step, pivot));
+        Ok((both, rows))
+    }
+
+    /// Numbers whose product is the determinant of a square.
+    pub fn determinant_factors(self) -> Vec<f64> {
+        let (both, pivots) = self.lu();
+        let signs = (0..).zip(pivots).map(|(step, pivot)| if step == pivot { 1.0 } else { -1.0 });
+        both.diagonal().zip(signs).map(|(factor, sign)| factor * sign).collect()
+    }
+
+    /// The `x` of `self x = b`.
+    pub fn solve(self, b: &Self) -> Result<Self> {
+        let (both, rows) = self.regular_lu()?;
+        let b = Self::from_fn(b.height, b.width(), |row, column| b.columns[column][rows[row]]);
+        Ok(both.substitute(Triangle::Upper, both.substitute(Triangle::UnitLower, b)))
+    }
+
+    /// The `x` of `triangle x = b`. Exchanging rows would only lose precision here.
+    pub fn substitute(&self, triangle: Triangle, mut b: Self) -> Self {
+        for x in &mut b.columns {
+            for done in 0..self.height {
+                let (step, open) = match triangle {
+                    Triangle::Upper => (self.height - 1 - done, 0..self.height - 1 - done),
+                    _ => (done, done + 1..self.height),
+                };
+                if triangle != Triangle::UnitLower {
+                    x[step] /= self.columns[step][step];
+                }
+                subtract(x[step], &self.columns[step][open.clone()], &mut x[open]);
+            }
+        }
+        b
+    }
+
+    /// The lower factor, from the lower triangle. It is NaN unless the square is positive definite.
+    pub fn cholesky(mut self) -> Self {
+        for step in 0..self.height {
+            let (own, later) = self.columns[step..].split_first_mut().expect("it has this column");
+            if own[step] <= 0.0 {
+                let element = |row, column| if row < column { 0.0 } else { f64::NAN };
+                return Self::from_fn(self.height, self.height, element);
+            }
+            let root = own[step].sqrt();
+            own[..step].fill(0.0);
+            own[step..].iter_mut().for_each(|x| *x /= root);
+            for (next, column) in (step + 1..).zip(later) {
+                subtract(own[next], &own[next..], &mut column[next..]);
+            }
+        }
+        self
+    }
+
     /// The R of QR, with Householder's reflections below its diagonal, and the scale of each.
     pub fn householder(mut self) -> (Self, Vec<f64>) {
         let mut scales = vec![0.0; self.order()];
@@ -130,14 +201,16 @@ impl Matrix {
             let (values, [v, u]) = self.transposed().svd(is_full);
             return (values, [u, v]);
         }
-        let (mut a, mut v) = (self.clone(), Self::identity(self.width(), self.width()));
+        let unit = unit_of(self.columns.iter().flatten());
+        let mut a = Self::from_fn(self.height, self.width(), |i, j| self.columns[j][i] / unit);
+        let mut v = Self::identity(self.width(), self.width());
         sweep(self.width(), |i, j| {
             let (x, y) = (&a.columns[i], &a.columns[j]);
             let turn = Turn::clearing(dot(x, x), dot(y, y), dot(x, y))?;
             [&mut a, &mut v].into_iter().for_each(|matrix| matrix.turn(i, j, turn));
             Some(())
         });
-        let values: Vec<f64> = a.columns.iter().map(|column| norm(column)).collect();
+        let values: Vec<f64> = a.columns.iter().map(|column| norm(column) * unit).collect();
         let order = ranking(&values, |a, b| b.total_cmp(a));
         // The columns are orthogonal now. QR scales them, and also completes them to a basis.
         let (r, scales) = a.picked(&order).householder();
@@ -200,8 +273,15 @@ fn dot(x: &[f64], y: &[f64]) -> f64 {
     x.iter().zip(y).map(|(x, y)| x * y).sum()
 }
 
+/// A power of two near the largest number, in which squares neither overflow nor vanish.
+fn unit_of<'a>(numbers: impl IntoIterator<Item = &'a f64>) -> f64 {
+    let largest = numbers.into_iter().fold(0.0, |largest, x| x.abs().max(largest));
+    largest.log2().floor().clamp(-1022.0, 1023.0).exp2()
+}
+
 fn norm(x: &[f64]) -> f64 {
-    dot(x, x).sqrt().abs()
+    let unit = unit_of(x);
+    x.iter().fold(0.0, |sum, x| sum + (x / unit).powi(2)).sqrt() * unit
 }
 
 fn subtract(times: f64, x: &[f64], from: &mut [f64]) {

@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use devplace_tensor::{DType, Tensor};
 
-use crate::{HostError, List};
+use crate::{List, Result};
 
-type Result<T> = std::result::Result<T, HostError>;
 type Run = dyn Fn(Vec<Datum>, &State) -> Result<Vec<Datum>> + Send + Sync;
 
 /// A value in host memory.
@@ -77,14 +76,14 @@ impl Datum {
     pub fn tensor(self) -> Result<Tensor> {
         match self {
             Self::Tensor(tensor) => Ok(tensor),
-            Self::List(_) => Err(HostError("it is given a list in place of a tensor".into())),
+            Self::List(_) => refuse!("it is given a list in place of a tensor"),
         }
     }
 
     pub fn list(self) -> Result<List> {
         match self {
             Self::List(list) => Ok(list),
-            Self::Tensor(_) => Err(HostError("it is given a tensor in place of a list".into())),
+            Self::Tensor(_) => refuse!("it is given a tensor in place of a list"),
         }
     }
 }

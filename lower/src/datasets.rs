@@ -138,6 +138,8 @@ fn length(cx: &mut Context) -> Result<NodeId> {
         }
         (Stage::Batch, &[input, size, .., drops])
         | (Stage::MapAndBatch, &[input, .., size, _, drops]) => {
+            let is_positive = cx.compare(Comparison::Gt, size, 0.0)?;
+            require_all(cx, is_positive, "a batch must have one element or more".into())?;
             let (whole, all) = (cx.binary(DIVIDE, input, size)?, parts(cx, input, size)?);
             cx.select(drops, whole, all)
         }

@@ -15,6 +15,15 @@ pub(crate) enum Lowering {
     Many(fn(&mut Context) -> Result<Vec<Value>>),
 }
 
+impl Lowering {
+    pub fn run(self, cx: &mut Context) -> Result<Vec<Value>> {
+        match self {
+            Self::One(lower) => Ok(vec![Value::Tensor(lower(cx)?)]),
+            Self::Many(lower) => lower(cx),
+        }
+    }
+}
+
 pub(crate) type Rule = (&'static str, Lowering);
 
 /// An op whose result is one tensor.
@@ -53,17 +62,12 @@ fn hand_on(cx: &mut Context, count: usize) -> Result<Vec<Value>> {
     Ok((0..cx.declared.len()).map(|result| operand(result).unwrap_or(Value::Unknown)).collect())
 }
 
-static RULES: LazyLock<HashMap<&str, Lowering>> = LazyLock::new(|| {
-    tf::RULES
-        .iter()
-        .chain(tfl::RULES)
-        .chain(quantised::RULES)
-        .chain([&OTHERS])
-        .flat_map(|rules| rules.iter().copied())
-        .chain(datasets::rules())
-        .chain(stablehlo::rules())
-        .collect()
-});
+static RULES: LazyLock<HashMap<&str, Lowering>> = LazyLock::new(|| rules().collect());
+
+fn rules() -> impl Iterator<Item = Rule> {
+    let tables = tf::RULES.iter().chain(tfl::RULES).chain(quantised::RULES).chain([&OTHERS]);
+    tables.copied().flatten().copied().chain(datasets::rules()).chain(stablehlo::rules())
+}
 
 /// MHLO's ops mean what their StableHLO namesakes do.
 pub(crate) fn canonical_name(kind: &str) -> Cow<'_, str> {
@@ -78,10 +82,7 @@ pub(crate) fn lowering_of(kind: &str) -> Option<Lowering> {
 /// Lowers this op as the TensorFlow op `kind`, whose attributes it has, on other operands.
 pub(crate) fn as_tf(cx: &mut Context, kind: &str, operands: &[Value]) -> Result<Vec<Value>> {
     let cx = &mut cx.child(cx.source, operands, cx.declared);
-    match lowering_of(kind).expect("the TensorFlow op has a lowering") {
-        Lowering::One(lower) => Ok(vec![Value::Tensor(lower(cx)?)]),
-        Lowering::Many(lower) => lower(cx),
-    }
+    lowering_of(kind).expect("the TensorFlow op has a lowering").run(cx)
 }
 
 /// The names of the ops that devplace can execute, in no order.
@@ -90,4 +91,13 @@ pub fn supported_ops() -> impl Iterator<Item = &'static str> {
         .keys()
         .copied()
         .filter(|name| !name.starts_with("tf_data.") && !name.starts_with("devplace."))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_op_has_two_rules() {
+        let mut seen = std::collections::HashSet::new();
+        super::rules().for_each(|(name, _)| assert!(seen.insert(name), "{name}"));
+    }
 }

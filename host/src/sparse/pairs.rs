@@ -10,22 +10,24 @@ use crate::tensors::{allowed_count, index_tensor, sum, vector};
 
 impl Layout {
     /// The indices and the values of a sum. Where both have a value, a sum smaller than `least` is
-    /// left out.
+    /// left out. As in TensorFlow the two lists are merged as they stand, sorted or not.
     pub fn add(sides: [(Self, &Tensor); 2], least: f64) -> Result<[Tensor; 2]> {
         let [(a, a_values), (b, b_values)] = sides;
         if a.shape != b.shape {
             return refuse!("it adds the shapes {:?} and {:?}", a.shape, b.shape);
         }
-        let mut sums: BTreeMap<_, _> = a.indices.into_iter().zip(a_values.scalars()).collect();
-        for (index, value) in b.indices.into_iter().zip(b_values.scalars()) {
-            let total = match sums.remove(&index) {
-                Some(own) => Some(sum(&own, &value).cast(a_values.dtype()))
+        let mut others = b.indices.into_iter().zip(b_values.scalars()).peekable();
+        let mut sums = Vec::new();
+        for (index, value) in a.indices.into_iter().zip(a_values.scalars()) {
+            sums.extend(std::iter::from_fn(|| others.next_if(|(other, _)| *other < index)));
+            let total = match others.next_if(|(other, _)| *other == index) {
+                Some((_, other)) => Some(sum(&value, &other).cast(a_values.dtype()))
                     .filter(|total| total.to_f64().abs() >= least),
                 None => Some(value),
             };
             sums.extend(total.map(|total| (index, total)));
         }
-        let (indices, values): (Vec<_>, Vec<_>) = sums.into_iter().unzip();
+        let (indices, values): (Vec<_>, Vec<_>) = sums.into_iter().chain(others).unzip();
         let indices = index_tensor(DType::I64, &[indices.len(), a.shape.len()], &indices.concat());
         Ok([indices, vector(a_values.dtype(), values)])
     }

@@ -11,7 +11,7 @@ use super::{Action, Analysis, Assumptions, LateSizes, Lowered, Value, declared};
 use crate::context::{Context, Effects, Failure};
 use crate::program::symbols;
 use crate::resource::{Identity, NO_VALUE, Registry};
-use crate::rules::{Lowering, lowering_of};
+use crate::rules::lowering_of;
 use crate::tf::lists::lowering_on_lists;
 use crate::{OpIndex, Program, Resource, ResourceId, ResourceKind, SourceOp, Timing, ValueIndex};
 
@@ -236,10 +236,7 @@ impl<'a> Lowerer<'a> {
             registry: &mut self.registry,
             effects: &mut Effects::default(),
         };
-        let results = match lowering {
-            Lowering::One(lower) => vec![Value::Tensor(lower(&mut context)?)],
-            Lowering::Many(lower) => lower(&mut context)?,
-        };
+        let results = lowering.run(&mut context)?;
         Ok((results, std::mem::take(context.effects)))
     }
 

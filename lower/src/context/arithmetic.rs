@@ -32,6 +32,11 @@ impl From<f64> for Operand {
     }
 }
 
+/// The type that elements are computed in.
+pub(crate) fn wide_dtype(dtype: DType) -> DType {
+    if dtype.is_float() && dtype.size() == 2 { DType::F32 } else { dtype }
+}
+
 impl Context<'_> {
     pub fn scalar(&mut self, dtype: DType, value: Scalar) -> Result<NodeId> {
         if dtype == DType::String {
@@ -109,8 +114,7 @@ impl Context<'_> {
         compute: impl FnOnce(&mut Self, NodeId) -> Result<NodeId>,
     ) -> Result<NodeId> {
         let dtype = self.dtype(x);
-        let wide = if dtype.is_float() && dtype.size() == 2 { DType::F32 } else { dtype };
-        let x = self.convert(x, wide)?;
+        let x = self.convert(x, wide_dtype(dtype))?;
         let result = compute(self, x)?;
         self.convert(result, dtype)
     }

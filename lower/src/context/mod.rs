@@ -14,7 +14,7 @@ use devplace_ir::{Attribute, ElementsData, Module, OpId, Type, ValueId};
 use devplace_prim::{Dim, Graph, NodeId, Prim, ShapeError, Sizes, TensorType};
 use devplace_tensor::DType;
 
-pub(crate) use arithmetic::{Special, Special2, Term};
+pub(crate) use arithmetic::{Special, Special2, Term, wide_dtype};
 pub(crate) use attributes::FromAttribute;
 pub(crate) use linear::{ConvAxes, Padding, window_axis};
 

@@ -13,9 +13,8 @@ pub(crate) use products::{Steps, exact_sums};
 
 use crate::Value;
 use crate::analysis::storage;
-use crate::context::{Context, Result, invalid, unsupported};
+use crate::context::{Context, Result, invalid, unsupported, wide_dtype};
 use crate::rules::Rule;
-use crate::tf::common::wide_dtype;
 
 pub(crate) const RULES: &[&[Rule]] = &[calibration::RULES, uniform::RULES];
 

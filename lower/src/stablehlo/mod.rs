@@ -82,7 +82,7 @@ static RULES: LazyLock<HashMap<&str, (Kind, Lowering)>> = LazyLock::new(|| {
 });
 
 pub(crate) fn rules() -> impl Iterator<Item = Rule> {
-    RULES.keys().map(|&name| many(name, lower))
+    GROUPS.iter().flat_map(|(_, rules)| *rules).map(|(name, _)| many(name, lower))
 }
 
 /// The op must be one of [`rules`].
@@ -92,7 +92,7 @@ fn lower(cx: &mut Context) -> Result<Vec<Value>> {
 
 fn lower_in_whole_bytes(cx: &mut Context) -> Result<Vec<Value>> {
     match RULES[&*canonical_name(&cx.source.kind)] {
-        (Kind::Any, lowering) => run(cx, lowering),
+        (Kind::Any, lowering) => lowering.run(cx),
         (kind, _) if quantised::is_involved(cx) => quantised::lower(cx, kind),
         _ => lower_unquantised(cx),
     }
@@ -103,13 +103,6 @@ fn lower_unquantised(cx: &mut Context) -> Result<Vec<Value>> {
     let (kind, lowering) = RULES[&*name];
     match cx.operands.iter().any(|operand| matches!(operand, Value::Complex(_))) {
         true => complex::lower(cx, &name, kind, lowering),
-        false => run(cx, lowering),
-    }
-}
-
-fn run(cx: &mut Context, lowering: Lowering) -> Result<Vec<Value>> {
-    match lowering {
-        Lowering::One(lower) => Ok(vec![Value::Tensor(lower(cx)?)]),
-        Lowering::Many(lower) => lower(cx),
+        false => lowering.run(cx),
     }
 }

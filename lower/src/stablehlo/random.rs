@@ -1,6 +1,7 @@
 //! Random bits from a key and a counter, as XLA draws them on a CPU: by Philox 4x32 in ten rounds, or by
 //! ThreeFry 2x32 in twenty.
 
+use devplace_host::random::Distribution;
 use devplace_prim::{Dim, NodeId, Prim, SliceAxis, TensorType};
 use devplace_tensor::DType;
 
@@ -9,7 +10,6 @@ use crate::Value;
 use crate::context::{Context, Result, Term, invalid, static_shape, unsupported};
 use crate::rules::{Rule, many, one};
 use crate::tf::common::stacked;
-use crate::tf::on_host::sampling::Distribution;
 use crate::tf::random::drawn;
 
 pub(super) const RULES: &[Rule] =

@@ -189,16 +189,7 @@ pub(crate) fn elementwise<const N: usize>(
     cx: &mut Context,
     write: impl for<'f> FnOnce([Term<'f>; N]) -> Term<'f>,
 ) -> Result<NodeId> {
-    cx.formula(cx.tensors()?, |terms| write(terms.map(widened)).to(terms[0].dtype()))
-}
-
-/// The term in f32 if it is a half.
-pub(crate) fn widened(x: Term) -> Term {
-    x.to(wide_dtype(x.dtype()))
-}
-
-pub(crate) fn wide_dtype(dtype: DType) -> DType {
-    if dtype.is_float() && dtype.size() == 2 { DType::F32 } else { dtype }
+    cx.formula(cx.tensors()?, |terms| write(terms.map(Term::widened)).to(terms[0].dtype()))
 }
 
 /// The largest finite number of a type, or its least.

@@ -8,7 +8,6 @@ pub(crate) mod image;
 pub(crate) mod lists;
 pub(crate) mod math;
 pub(crate) mod nn;
-pub(crate) mod on_host;
 pub(crate) mod random;
 mod sparse;
 pub(crate) mod tables;
@@ -99,6 +98,11 @@ fn axis_operand(cx: &mut Context, axis: NodeId, rank: usize) -> Result<usize> {
     axis_in(cx.static_int(axis)?, rank)
 }
 
+/// The axes that the operand `axes` holds.
+fn axes_operand(cx: &mut Context, axes: NodeId, rank: usize) -> Result<Vec<usize>> {
+    cx.static_contents(axes)?.into_iter().map(|axis| axis_in(axis, rank)).collect()
+}
+
 /// The integers in `list`, which has `each` of them for every axis of `x`.
 fn for_each_axis(cx: &Context, list: NodeId, x: NodeId, each: usize) -> Result<Vec<Dim>> {
     let (list, needed) = (cx.contents(list)?, each * cx.rank(x));
@@ -112,7 +116,11 @@ fn for_each_axis(cx: &Context, list: NodeId, x: NodeId, each: usize) -> Result<V
 /// The handle of the resource that this op names.
 fn handle(cx: &mut Context, kind: ResourceKind) -> Result<Value> {
     let (name, identity) = match cx.or("shared_name", "")? {
-        "" | ANONYMOUS => (cx.source.name.clone(), Identity::Private(cx.source.id)),
+        // Each call of the function around it makes a new one.
+        ANONYMOUS if let [handle, ..] = cx.source.results[..] => {
+            (cx.source.name.clone(), Identity::Result(handle))
+        }
+        "" => (cx.source.name.clone(), Identity::Private(cx.source.id)),
         name => {
             let container = cx.or("container", "")?.into();
             let is_table = matches!(kind, ResourceKind::Table { .. });

@@ -2,6 +2,10 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use devplace_host::random::Distribution::{
+    self, AnyInteger, BoundedInteger, Categorical, Gamma, Normal, Permutation, Truncated, Uniform,
+};
+use devplace_host::random::{Draw, Philox, joined};
 use devplace_host::{HostError, HostOp};
 use devplace_prim::{Dim, NodeId, OutOfRange, TensorType};
 use devplace_tensor::{DType, Scalar, Tensor};
@@ -9,11 +13,6 @@ use devplace_tensor::{DType, Scalar, Tensor};
 use super::common::{
     components, integers, require_all, require_shape, results, stacked, vector_of,
 };
-use super::on_host::philox::{Philox, joined};
-use super::on_host::sampling::Distribution::{
-    self, AnyInteger, BoundedInteger, Categorical, Gamma, Normal, Permutation, Truncated, Uniform,
-};
-use super::on_host::sampling::Draw;
 use crate::Value;
 use crate::context::{Context, Result, invalid, unsupported};
 use crate::rules::{Rule, many, one};

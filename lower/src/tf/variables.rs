@@ -5,6 +5,7 @@ use devplace_prim::{Binary, NodeId, Prim, ScalarOp, TensorType};
 use devplace_tensor::{DType, Tensor};
 
 use super::handle;
+use super::updates::reference;
 use crate::analysis::{is_reference, storage};
 use crate::context::{Context, Failure, Result, invalid, static_shape, unsupported};
 use crate::resource::NO_VALUE;
@@ -116,7 +117,6 @@ fn is_initialised(cx: &mut Context) -> Result<NodeId> {
     }
 }
 
-/// The forms for references return the reference.
 fn assign(cx: &mut Context, combine: Option<Binary>) -> Result<Vec<Value>> {
     let [mut value] = cx.tensors_from(1)?;
     if let Some(op) = combine {
@@ -124,5 +124,5 @@ fn assign(cx: &mut Context, combine: Option<Binary>) -> Result<Vec<Value>> {
         value = cx.add(Prim::Map(ScalarOp::Binary(op)), &[old, value])?;
     }
     cx.write_variable(0, value)?;
-    Ok(cx.operands.iter().copied().take(cx.declared.len().min(1)).collect())
+    Ok(reference(cx))
 }

@@ -1,6 +1,6 @@
 //! Ops that make, move, pick and reduce elements.
 
-use devplace_prim::{Binary, NodeId, OutOfRange};
+use devplace_prim::{Binary, OutOfRange};
 use devplace_tensor::{DType, Scalar, Tensor};
 
 use super::{as_tf, like, moving, moving_like, required};
@@ -8,7 +8,7 @@ use crate::Value;
 use crate::context::{Context, Result, unsupported};
 use crate::quantised::quantised;
 use crate::rules::{Rule, many};
-use crate::tf::common::{entry, results};
+use crate::tf::common::results;
 
 pub(super) const RULES: &[Rule] = &[
     many("tfl.batch_to_space_nd", |cx| moving_like(cx, "tf.BatchToSpaceND")),
@@ -16,7 +16,7 @@ pub(super) const RULES: &[Rule] = &[
     many("tfl.broadcast_to", |cx| moving_like(cx, "tf.BroadcastTo")),
     many("tfl.concatenation", concatenate),
     many("tfl.depth_to_space", |cx| moving_like(cx, "tf.DepthToSpace")),
-    many("tfl.dynamic_update_slice", |cx| moving(cx, update_slice)),
+    many("tfl.dynamic_update_slice", |cx| moving_like(cx, "tf.XlaDynamicUpdateSlice")),
     many("tfl.embedding_lookup", embedding_lookup),
     many("tfl.expand_dims", |cx| moving_like(cx, "tf.ExpandDims")),
     many("tfl.fill", |cx| moving_like(cx, "tf.Fill")),
@@ -102,14 +102,6 @@ fn strided_slice(cx: &mut Context) -> Result<Vec<Value>> {
         ends = cx.binary(Binary::Add, begins, ends)?;
     }
     as_tf(cx, "tf.StridedSlice", &[x, begins, ends, steps].map(Value::Tensor))
-}
-
-fn update_slice(cx: &mut Context) -> Result<Vec<Value>> {
-    let [x, update, starts] = cx.tensors()?;
-    cx.dims::<1>(starts)?;
-    let starts = (0..cx.rank(x)).map(|axis| entry(cx, starts, 0, axis));
-    let starts = starts.collect::<Result<Vec<NodeId>>>()?;
-    results([cx.update_slice(x, update, &starts)?])
 }
 
 /// A quantised table may give floats. Only the rows that are taken are converted.

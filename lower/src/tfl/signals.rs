@@ -1,5 +1,6 @@
 //! Spectra, and the choice among a detector's boxes.
 
+use devplace_host::suppression::Dialect;
 use devplace_prim::SliceAxis;
 
 use super::as_tf;
@@ -8,7 +9,6 @@ use crate::context::{Context, Result};
 use crate::rules::{Rule, many};
 use crate::tf::common::{integers, pad_axis, results, split_last, zeros};
 use crate::tf::image::boxes::suppress;
-use crate::tf::on_host::suppression::Dialect;
 
 pub(super) const RULES: &[Rule] = &[
     many("tfl.rfft2d", spectrum),

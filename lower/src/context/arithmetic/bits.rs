@@ -69,6 +69,12 @@ impl Term<'_> {
         other.is_negative().select(-self, self)
     }
 
+    /// To the nearest whole number. Ties go away from zero.
+    pub fn round_away(self) -> Self {
+        let whole = self.abs().floor();
+        whole.unless((self.abs() - whole).ge(0.5), whole + 1.0).times_sign_of(self)
+    }
+
     /// Integers in IEEE 754's total order of floats, from -NaN to NaN, with -0 before 0.
     pub fn total_order(self) -> Self {
         let bits = self.signed_bits();

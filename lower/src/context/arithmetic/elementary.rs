@@ -9,11 +9,6 @@ use super::Term;
 /// Beyond this, 1 is nothing beside the square, in either type.
 const HUGE: f64 = 1e9;
 
-pub(super) fn round_away(x: Term) -> Term {
-    let whole = x.abs().floor();
-    whole.unless((x.abs() - whole).ge(0.5), whole + 1.0).times_sign_of(x)
-}
-
 /// A third is no float, so one of Newton's steps follows the power.
 pub(super) fn cbrt(x: Term) -> Term {
     let rough = x.abs().binary(Binary::Pow, 1.0 / 3.0).times_sign_of(x);

@@ -19,11 +19,11 @@ pub(crate) enum Special {
     Acosh,
     Atanh,
     ErfInv,
+    NormalQuantile,
     Lgamma,
     Digamma,
     BesselI0e,
     BesselI1e,
-    /// To the nearest whole number; ties go away from zero.
     RoundAway,
     IsNan,
     IsInf,
@@ -68,10 +68,6 @@ fn require_kind(dtype: DType, integer: bool) -> Result<()> {
     }
 }
 
-fn widened(x: Term) -> Term {
-    if x.dtype().size() == 2 { x.to(DType::F32) } else { x }
-}
-
 impl Special {
     pub fn of(self, x: Term) -> Term {
         let function: fn(Term) -> Term = match self {
@@ -91,13 +87,14 @@ impl Special {
             Self::Acosh => elementary::acosh,
             Self::Atanh => |x| 0.5 * (x.log1p() - (-x).log1p()),
             Self::ErfInv => transcendental::erf_inv,
+            Self::NormalQuantile => transcendental::normal_quantile,
             Self::Lgamma => transcendental::lgamma,
             Self::Digamma => transcendental::digamma,
             Self::BesselI0e => |x| transcendental::scaled_bessel(0, x.abs()),
             Self::BesselI1e => |x| transcendental::scaled_bessel(1, x.abs()).times_sign_of(x),
-            Self::RoundAway => elementary::round_away,
+            Self::RoundAway => |x| x.round_away(),
         };
-        function(widened(x)).to(x.dtype())
+        function(x.widened()).to(x.dtype())
     }
 }
 
@@ -106,8 +103,8 @@ impl Special2 {
         let dtype = x.dtype();
         match self {
             Self::NextAfter => x.next_after(y),
-            Self::Zeta => transcendental::zeta(widened(x), widened(y)).to(dtype),
-            Self::Polygamma => transcendental::polygamma(widened(x), widened(y)).to(dtype),
+            Self::Zeta => transcendental::zeta(x.widened(), y.widened()).to(dtype),
+            Self::Polygamma => transcendental::polygamma(x.widened(), y.widened()).to(dtype),
             Self::IntegerPower => x.integer_power(y),
             Self::ShiftRightLogical => x.shift_right_as(dtype.unsigned(), y),
             Self::ShiftRightArithmetic => x.shift_right_as(dtype.signed(), y),

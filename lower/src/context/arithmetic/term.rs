@@ -8,6 +8,7 @@ use std::{mem, ops};
 use devplace_prim::{Binary, ByZero, Comparison, Graph, NodeId, Prim, ScalarOp, ShapeError, Unary};
 use devplace_tensor::{DType, Scalar, Tensor};
 
+use super::wide_dtype;
 use crate::context::{Context, Result, invalid};
 
 struct Draft {
@@ -120,6 +121,11 @@ impl<'f> Term<'f> {
 
     pub fn to(self, dtype: DType) -> Self {
         self.derive(Prim::Map(ScalarOp::Convert(dtype)), &[self.node])
+    }
+
+    /// In `f32` if it is a half.
+    pub fn widened(self) -> Self {
+        self.to(wide_dtype(self.dtype()))
     }
 
     /// The same bits as another number of their size.

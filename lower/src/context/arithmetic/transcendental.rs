@@ -1,6 +1,6 @@
-//! The gamma, zeta, Bessel and inverse error functions of `f32` and `f64`, without loops.
+//! The gamma, zeta, Bessel, inverse error and quantile functions of `f32` and `f64`, without loops.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, PI, TAU};
+use std::f64::consts::{FRAC_2_SQRT_PI, PI, SQRT_2, TAU};
 
 use devplace_prim::{Binary, Unary};
 use devplace_tensor::DType;
@@ -89,8 +89,8 @@ const BERNOULLI: [f64; 10] = [
     -174_611.0 / 330.0,
 ];
 
-/// Sums the first ten terms, and the rest by Euler and Maclaurin's formula.
-pub(super) fn zeta<'f>(s: Term<'f>, q: Term<'f>) -> Term<'f> {
+/// Sums the first ten terms, and the rest by Euler and Maclaurin's formula, which needs `q` above 0.
+fn zeta_series<'f>(s: Term<'f>, q: Term<'f>) -> Term<'f> {
     let term = |k: u8| (q + f64::from(k)).binary(Binary::Pow, -s);
     let (head, last, a) = ((1..10).fold(term(0), |sum, k| sum + term(k)), term(10), q + 10.0);
     let (mut tail, mut factor) = (a / (s - 1.0) + 0.5, s / (2.0 * a));
@@ -98,7 +98,14 @@ pub(super) fn zeta<'f>(s: Term<'f>, q: Term<'f>) -> Term<'f> {
         tail = tail + bernoulli * factor;
         factor = factor * ((s + (n - 1.0)) / a) * ((s + n) / a) / ((n + 1.0) * (n + 2.0));
     }
-    let sum = head.unless(last.ne(0.0), head + last * tail);
+    head.unless(last.ne(0.0), head + last * tail)
+}
+
+/// The terms below 0 mirror a stretch of those above it.
+pub(super) fn zeta<'f>(s: Term<'f>, q: Term<'f>) -> Term<'f> {
+    let above = zeta_series(s, q.unless(q.lt(0.0), q - q.floor()));
+    let below = zeta_series(s, -q - (-q).floor()) - zeta_series(s, 1.0 - q);
+    let sum = above.unless(q.lt(0.0), above + below.unless(!is_whole(s / 2.0), -below));
     let at_pole = is_whole(s / 2.0).select(s.like(f64::INFINITY), f64::NAN);
     let is_undefined = s.lt(1.0) | (q.le(0.0) & !is_whole(s));
     sum.unless(is_pole(q), at_pole).unless(is_undefined, f64::NAN).unless(s.eq(1.0), f64::INFINITY)
@@ -161,4 +168,22 @@ pub(super) fn erf_inv(x: Term) -> Term {
         root = root + lack * (root * root).exp() / FRAC_2_SQRT_PI;
     }
     root.unless(size.eq(1.0), f64::INFINITY).times_sign_of(x)
+}
+
+/// From Abramowitz and Stegun, 26.2.23: a quantile in a tail, to within 0.00045.
+const TAIL_NUMERATOR: [f64; 3] = [2.515_517, 0.802_853, 0.010_328];
+const TAIL_DENOMINATOR: [f64; 4] = [1.0, 1.432_788, 0.189_269, 0.001_308];
+
+/// `2p - 1` loses a small `p`, so in the tails Newton's steps on the logarithm take over.
+pub(super) fn normal_quantile(p: Term) -> Term {
+    let (tail, centred) = (p.min(1.0 - p), 2.0 * p - 1.0);
+    let t = (-2.0 * tail.log()).sqrt();
+    let mut x = t - t.polynomial(&TAIL_NUMERATOR) / t.polynomial(&TAIL_DENOMINATOR);
+    for _ in 0..if p.dtype() == DType::F64 { 3 } else { 1 } {
+        let (beyond, growth) = (0.5 * (x / SQRT_2).unary(Unary::Erfc), (0.25 * x * x).exp());
+        let step = (beyond / tail).log() * (beyond * growth * growth) * TAU.sqrt();
+        x = x.unless(beyond.gt(0.0), x + step);
+    }
+    let outer = x.unless(tail.eq(0.0), f64::INFINITY).times_sign_of(centred);
+    tail.lt(0.05).select(outer, SQRT_2 * erf_inv(centred))
 }

@@ -7,9 +7,9 @@ use devplace_ir::Type;
 use devplace_prim::{Comparison, NodeId};
 use devplace_tensor::DType;
 
+use super::Kind;
 use super::elementwise::comparison;
 use super::values::{common_shape, conjugate, each, operands, part_type, parts, real_part};
-use super::{Kind, run};
 use crate::Value;
 use crate::context::{Context, Result, invalid};
 use crate::rules::{Lowering, Rule, many, one};
@@ -52,7 +52,7 @@ pub(super) fn lower(
         "atan2" => binary(cx, operands(cx)?, true, functions::atan2),
         name => match functions::named(name) {
             Some(function) => binary(cx, [operands::<1>(cx)?[0]; 2], true, |z, _| function(z)),
-            None => return run(cx, real),
+            None => return real.run(cx),
         },
     };
     Ok(vec![result?])
@@ -69,7 +69,7 @@ fn partwise(cx: &mut Context, real: Lowering) -> Result<Value> {
             other => other,
         };
         let operands: Vec<Value> = whole.iter().map(pick).collect();
-        real_part(run(&mut cx.child(source, &operands, &declared), real)?[0])
+        real_part(real.run(&mut cx.child(source, &operands, &declared))?[0])
     };
     Ok(Value::Complex([part(0)?, part(1)?]))
 }

@@ -61,7 +61,7 @@ fn whole_number(cx: &Context, x: NodeId) -> Option<Dim> {
     match (&node.prim, cx.graph.static_value(x)) {
         _ if !node.ty.shape.is_empty() => None,
         (_, Some(value)) => match value.get(0) {
-            Scalar::Float(float) if float.fract() == 0.0 => Some((float as i64).into()),
+            Scalar::Float(float) if float == float as i64 as f64 => Some((float as i64).into()),
             other => i64::try_from(other.as_int()?).ok().map(Dim::from),
         },
         (Prim::Map(ScalarOp::Convert(DType::F32 | DType::F64)), _) => {
@@ -75,6 +75,12 @@ fn whole_steps(cx: &mut Context, [from, to, by]: [Dim; 3]) -> Result<Dim> {
     let step = cx.fix(&by)?;
     if step == 0 {
         return invalid("its step cannot be 0");
+    }
+    // The distance between two `i64` may be more than a size can hold.
+    if let (Some(from), Some(to)) = (from.as_static(), to.as_static())
+        && to.cmp(&from) == step.cmp(&0)
+    {
+        return Ok(Dim::from(to.abs_diff(from).div_ceil(step.unsigned_abs()) as usize));
     }
     let distance = (to - from) * step.signum();
     cx.graph.require_at_most(&0.into(), &distance, "the step must lead to the limit")?;

@@ -140,7 +140,7 @@ fn band_part(cx: &mut Context) -> Result<NodeId> {
     let [x, below, above] = cx.tensors()?;
     let (_, size) = split_last(cx, x)?;
     let [rows, columns] = coordinates(cx, &size)?;
-    let (below, above) = (cx.convert(below, I32)?, cx.convert(above, I32)?);
+    let (below, above) = (cx.saturated(below, I32)?, cx.saturated(above, I32)?);
     let is_kept = cx.formula([rows, columns, below, above], |[i, j, below, above]| {
         (below.lt(0.0) | (i - j).le(below)) & (above.lt(0.0) | (j - i).le(above))
     })?;

@@ -9,7 +9,7 @@ use crate::context::{Context, Result, invalid};
 use crate::rules::{Rule, many, one};
 use crate::tf::common::{checked, entry, flattened, results, stacked};
 use crate::tf::math::complex::partwise;
-use crate::tf::{axis_in, axis_operand, for_each_axis};
+use crate::tf::{axes_operand, axis_in, axis_operand, for_each_axis};
 
 pub(crate) const RULES: &[Rule] = &[
     one("tf.Concat", |cx| concat(cx, 0)),
@@ -102,8 +102,7 @@ fn tile(cx: &mut Context) -> Result<NodeId> {
 
 fn reverse(cx: &mut Context) -> Result<NodeId> {
     let [x, axes] = cx.tensors()?;
-    let axes = cx.static_contents(axes)?.into_iter().map(|axis| axis_in(axis, cx.rank(x)));
-    let axes = axes.collect::<Result<Vec<_>>>()?;
+    let axes = axes_operand(cx, axes, cx.rank(x))?;
     if (1..axes.len()).any(|next| axes[..next].contains(&axes[next])) {
         return invalid("it names an axis twice");
     }
@@ -129,8 +128,7 @@ fn roll(cx: &mut Context) -> Result<NodeId> {
     let [mut x, shifts, axes] = cx.tensors()?;
     cx.require_same_shape(shifts, axes)?;
     let (shifts, dtype) = (flattened(cx, shifts)?, cx.dtype(shifts));
-    for (index, axis) in cx.static_contents(axes)?.into_iter().enumerate() {
-        let axis = axis_in(axis, cx.rank(x))?;
+    for (index, axis) in axes_operand(cx, axes, cx.rank(x))?.into_iter().enumerate() {
         let size = cx.shape(x)[axis].clone();
         let (shift, period) = (entry(cx, shifts, 0, index)?, cx.size_as(&size.at_least(1), dtype)?);
         let places = cx.graph.iota(dtype, size)?;

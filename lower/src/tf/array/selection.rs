@@ -1,6 +1,6 @@
 //! Ops whose sizes the data decides. The host picks places, and primitives move the elements.
 
-use devplace_host::HostOp;
+use devplace_host::{HostOp, places};
 use devplace_prim::{Comparison, Dim, NodeId, OutOfRange, TensorType};
 use devplace_tensor::DType;
 
@@ -10,7 +10,6 @@ use crate::rules::{Rule, many, one};
 use crate::tf::axis_in;
 use crate::tf::common::{declared_dtype, require_shape, results, split_first, vector_of};
 use crate::tf::hosted::computed;
-use crate::tf::on_host::places;
 
 pub(crate) const RULES: &[Rule] = &[
     one("tf.Where", |cx| coordinates_of_true(cx, cx.tensors::<1>()?[0])),

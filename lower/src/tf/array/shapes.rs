@@ -8,7 +8,7 @@ use crate::context::{Context, Result, invalid, unsupported};
 use crate::rules::{Rule, many, one};
 use crate::tf::common::{present, reaches, require_shape, results, with_new_axis};
 use crate::tf::math::complex::{on_part, partwise};
-use crate::tf::{axis_in, axis_operand};
+use crate::tf::{axes_operand, axis_in, axis_operand};
 
 pub(crate) const RULES: &[Rule] = &[
     many("tf.DeepCopy", identity),
@@ -130,8 +130,8 @@ fn squeeze(cx: &mut Context) -> Result<NodeId> {
 
 fn transpose(cx: &mut Context) -> Result<NodeId> {
     let [x, order] = cx.tensors()?;
-    let order = cx.static_contents(order)?.into_iter().map(|axis| axis_in(axis, cx.rank(x)));
-    cx.transpose(x, order.collect::<Result<_>>()?)
+    let order = axes_operand(cx, order, cx.rank(x))?;
+    cx.transpose(x, order)
 }
 
 fn broadcast_to(cx: &mut Context) -> Result<NodeId> {

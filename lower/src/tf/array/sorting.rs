@@ -65,7 +65,7 @@ fn is_in_top(cx: &mut Context, [scores, targets, count]: [NodeId; 3]) -> Result<
     let ahead = cx.reduce(Reduction::Sum, is_ahead, &[1])?;
     let is_finite = cx.reduce(Reduction::Min, is_finite, &[1])?;
     let is_class = cx.compare(Comparison::Eq, clamped, targets)?;
-    let count = cx.convert(count, DType::I32)?;
+    let count = cx.saturated(count, DType::I32)?;
     cx.formula([ahead, count, is_finite, is_class], |[ahead, count, is_finite, is_class]| {
         ahead.lt(count) & is_finite & is_class
     })

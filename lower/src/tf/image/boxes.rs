@@ -1,6 +1,8 @@
 //! The choice among overlapping boxes that ends a detector.
 
 use devplace_host::HostOp;
+use devplace_host::suppression::Dialect::{self, TensorFlow};
+use devplace_host::suppression::Limits;
 use devplace_prim::{NodeId, TensorType};
 use devplace_tensor::DType::{F32, I32};
 use devplace_tensor::{Scalar, Tensor};
@@ -9,8 +11,6 @@ use crate::Value;
 use crate::context::{Context, Result, invalid};
 use crate::rules::{Rule, many, one};
 use crate::tf::common::{integers, pad_axis, require_shape, results, vector_of, zeros};
-use crate::tf::on_host::suppression::Dialect::{self, TensorFlow};
-use crate::tf::on_host::suppression::Limits;
 
 pub(crate) const RULES: &[Rule] = &[
     one("tf.NonMaxSuppression", |cx| Ok(suppress(cx, TensorFlow)?[0])),

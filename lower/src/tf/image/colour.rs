@@ -4,7 +4,7 @@ use devplace_prim::NodeId;
 
 use crate::context::{Context, Result, Term};
 use crate::rules::{Rule, one};
-use crate::tf::common::{components, require_shape, split_last, stacked, widened};
+use crate::tf::common::{components, require_shape, split_last, stacked};
 use crate::tf::math::reductions::mean;
 
 pub(crate) const RULES: &[Rule] = &[
@@ -20,7 +20,8 @@ type Colour<'f> = [Term<'f>; 3];
 fn convert(cx: &mut Context, map: fn(Colour) -> Colour) -> Result<NodeId> {
     let [image] = cx.tensors()?;
     let (channels, dtype) = (components(cx, image)?, cx.dtype(image));
-    let mapped = cx.formulas(channels, |colour| map(colour.map(widened)).map(|x| x.to(dtype)))?;
+    let mapped =
+        cx.formulas(channels, |colour| map(colour.map(Term::widened)).map(|x| x.to(dtype)))?;
     stacked(cx, &mapped, cx.rank(mapped[0]))
 }
 
@@ -29,7 +30,7 @@ fn adjust(cx: &mut Context, map: for<'f> fn(Colour<'f>, Term<'f>) -> Colour<'f>)
     require_shape(cx, amount, &[])?;
     let ([red, green, blue], dtype) = (components(cx, image)?, cx.dtype(image));
     let mapped = cx.formulas([red, green, blue, amount], |[red, green, blue, amount]| {
-        map([red, green, blue].map(widened), amount).map(|x| x.to(dtype))
+        map([red, green, blue].map(Term::widened), amount).map(|x| x.to(dtype))
     })?;
     stacked(cx, &mapped, cx.rank(red))
 }

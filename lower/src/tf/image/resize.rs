@@ -4,7 +4,7 @@ use devplace_prim::{Binary, Dim, NodeId, OutOfRange, Reduction, Unary};
 use devplace_tensor::DType::{F32, I32};
 use devplace_tensor::Scalar;
 
-use super::{between, rounded};
+use super::between;
 use crate::context::{Context, Result, Term, invalid};
 use crate::rules::{Rule, one};
 use crate::tf::common::{integers, positions, with_new_axis, zeros};
@@ -104,7 +104,7 @@ impl Axis {
         self.pixels(
             cx,
             0.0,
-            if self.alignment == Alignment::Corners { rounded } else { |x| x.floor() },
+            if self.alignment == Alignment::Corners { |x| x.round_away() } else { |x| x.floor() },
         )
     }
 

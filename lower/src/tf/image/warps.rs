@@ -4,7 +4,7 @@ use devplace_prim::{Dim, NodeId, OutOfRange, Unary};
 use devplace_tensor::DType::{F32, I32};
 use devplace_tensor::Scalar;
 
-use super::{between, rounded};
+use super::between;
 use crate::context::{Context, Result, Term, invalid};
 use crate::rules::{Rule, one};
 use crate::tf::common::{checked, components, integers, positions, require_shape, with_new_axis};
@@ -118,7 +118,7 @@ fn crop_and_resize(cx: &mut Context) -> Result<NodeId> {
     let [y, x] = [along(0, top, bottom)?, along(1, left, right)?];
     let crops = match cx.or("method", "bilinear")? {
         "bilinear" => canvas.interpolate(cx, [y, x], |x| x.unary(Unary::Ceil))?,
-        "nearest" => canvas.read(cx, [y, x], [rounded; 2])?,
+        "nearest" => canvas.read(cx, [y, x], [|x| x.round_away(); 2])?,
         other => return invalid(format!("`{other}` is no method")),
     };
     let is_inside = cx
@@ -178,7 +178,7 @@ fn project(cx: &mut Context, [images, transforms, size, fill]: [NodeId; 4]) -> R
     let at = [mapped([d, e, f], canvas.size[0])?, mapped([a, b, c], canvas.size[1])?];
     let warped = match cx.required("interpolation")? {
         "BILINEAR" => canvas.interpolate(cx, at, |x| x.floor() + 1.0)?,
-        "NEAREST" => canvas.read(cx, at, [rounded; 2])?,
+        "NEAREST" => canvas.read(cx, at, [|x| x.round_away(); 2])?,
         other => return invalid(format!("`{other}` is no kind of interpolation")),
     };
     cx.convert(warped, dtype)

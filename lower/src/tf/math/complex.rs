@@ -88,7 +88,8 @@ fn magnitude(cx: &mut Context) -> Result<NodeId> {
     cx.formula(z, |[re, im]| {
         let (large, small) = (re.abs().max(im.abs()), re.abs().min(im.abs()));
         let ratio = small.eq(large).select(small.like(1.0), small / large);
-        large * (1.0 + ratio * ratio).sqrt()
+        let size = large * (1.0 + ratio * ratio).sqrt();
+        size.unless(re.is_infinite() | im.is_infinite(), f64::INFINITY)
     })
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The sign of an eigenvector or of a pair of singular vectors is free, and may not be TensorFlow's.
 
-use devplace_host::{HostError, HostOp, Matrix};
+use devplace_host::{HostOp, Matrix};
 use devplace_prim::{Dim, NodeId, TensorType};
 use devplace_tensor::DType::{F64, I32, I64};
 use devplace_tensor::{Tensor, element_count};
@@ -28,7 +28,7 @@ pub(crate) const RULES: &[Rule] = &[
 ];
 
 /// The elements of each result for one matrix, and for the vector that may go with it.
-type Factorise = fn(Matrix, &[f64]) -> Hosted<Vec<Vec<f64>>>;
+pub(crate) type Factorise = fn(Matrix, &[f64]) -> Hosted<Vec<Vec<f64>>>;
 
 /// The height and the width of matrices of floats, and the lesser of the two.
 pub(crate) fn sides(cx: &Context, a: NodeId) -> Result<[Dim; 3]> {
@@ -135,13 +135,8 @@ fn lu(cx: &mut Context) -> Result<Vec<Value>> {
     let [a] = cx.tensors()?;
     let (_, order) = square(cx, a)?;
     let factors = for_each(cx, a, None, &[&[&order, &order], &[&order]], |a, _| {
-        let (both, pivots) = a.lu();
-        if both.diagonal().any(|pivot| pivot == 0.0) {
-            return Err(HostError("its matrix has no inverse".into()));
-        }
-        let mut rows: Vec<f64> = (0..pivots.len()).map(|row| row as f64).collect();
-        pivots.into_iter().enumerate().for_each(|(step, pivot)| rows.swap(step, pivot));
-        Ok(vec![both.to_rows(), rows])
+        let (both, rows) = a.regular_lu()?;
+        Ok(vec![both.to_rows(), rows.into_iter().map(|row| row as f64).collect()])
     })?;
     results([
         cx.convert(factors[0], cx.dtype(a))?,

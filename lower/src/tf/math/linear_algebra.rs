@@ -1,19 +1,19 @@
 //! Inverses, systems, determinants and factors of square matrices. The host works in f64.
 
-use devplace_host::HostOp;
-use devplace_prim::{Dim, NodeId, Reduction, TensorType, Unary};
-use devplace_tensor::DType::{F64, I32};
-use devplace_tensor::Tensor;
+use devplace_host::{Matrix, Triangle};
+use devplace_prim::{Dim, NodeId, Reduction, Unary};
+use devplace_tensor::DType::I32;
 
+use super::factors::{Factorise, for_each};
 use crate::Value;
 use crate::context::{Context, Result, invalid};
 use crate::rules::{Rule, many, one};
 use crate::tf::common::{positions, results, split_last};
-use crate::tf::on_host::matrices;
+use crate::tf::hosted::Hosted;
 
 pub(crate) const RULES: &[Rule] = &[
     one("tf.MatrixInverse", inverse),
-    one("tf.MatrixSolve", |cx| solve(cx, cx.tensors()?)),
+    one("tf.MatrixSolve", |cx| solve(cx, cx.tensors()?, by_elimination)),
     one("tf.MatrixTriangularSolve", solve_triangular),
     one("tf.MatrixDeterminant", determinant),
     many("tf.LogMatrixDeterminant", log_determinant),
@@ -29,14 +29,18 @@ pub(crate) fn square(cx: &mut Context, a: NodeId) -> Result<(Vec<Dim>, Dim)> {
     Ok((batch, cx.graph.require_equal(&rows, &columns, "the matrices must be square")?))
 }
 
-/// Each matrix of a tensor, with its order.
-fn each(a: &Tensor) -> impl Iterator<Item = (&[f64], usize)> {
-    let order = a.shape()[a.shape().len() - 1];
-    a.as_slice::<f64>().chunks((order * order).max(1)).map(move |matrix| (matrix, order))
+/// The right side of a system with `a`, which has a row or more.
+fn right_side(a: &Matrix, b: &[f64]) -> Matrix {
+    Matrix::from_rows(b, [a.height(), b.len() / a.height()])
+}
+
+fn by_elimination(a: Matrix, b: &[f64]) -> Hosted<Vec<Vec<f64>>> {
+    let b = right_side(&a, b);
+    Ok(vec![a.solve(&b)?.to_rows()])
 }
 
 /// The batch sizes broadcast.
-fn solve(cx: &mut Context, [a, b]: [NodeId; 2]) -> Result<NodeId> {
+fn solve(cx: &mut Context, [a, b]: [NodeId; 2], method: Factorise) -> Result<NodeId> {
     let ((a_batch, order), (b_batch, [rows, columns])) = (square(cx, a)?, split_last(cx, b)?);
     cx.graph.require_equal(&rows, &order, "the matrices' sizes must agree")?;
     let (batch, dtype) = (Context::broadcast_shape(&[a_batch, b_batch]), cx.dtype(b));
@@ -44,61 +48,32 @@ fn solve(cx: &mut Context, [a, b]: [NodeId; 2]) -> Result<NodeId> {
     if cx.or("adjoint", false)? {
         a = cx.transpose(a, (0..batch.len()).chain([batch.len() + 1, batch.len()]).collect())?;
     }
-    let shape = [batch, vec![rows, columns]].concat();
-    let b = cx.broadcast_to(b, &shape)?;
-    let op = HostOp::pure(|operands| {
-        let (mut x, shape) = (operands[1].as_slice::<f64>().to_vec(), operands[1].shape());
-        let size = shape[shape.len() - 2] * shape[shape.len() - 1];
-        for ((a, order), b) in each(&operands[0]).zip(x.chunks_mut(size.max(1))) {
-            matrices::solve(a, b, order)?;
-        }
-        Ok(vec![Tensor::from_vec(shape, x)])
-    });
-    let operands = [cx.convert(a, F64)?, cx.convert(b, F64)?];
-    let x = cx.one_on_host(op, &operands, TensorType { dtype: F64, shape });
-    cx.convert(x, dtype)
-}
-
-fn coordinates(cx: &mut Context, a: NodeId) -> Result<[NodeId; 2]> {
-    let (_, order) = square(cx, a)?;
-    Ok([positions(cx, I32, &order, [0, 2])?, positions(cx, I32, &order, [1, 2])?])
+    let b = cx.broadcast_to(b, &[batch, vec![rows.clone(), columns.clone()]].concat())?;
+    let x = for_each(cx, a, Some(b), &[&[&rows, &columns]], method)?;
+    cx.convert(x[0], dtype)
 }
 
 fn inverse(cx: &mut Context) -> Result<NodeId> {
     let [a] = cx.tensors()?;
-    let (places, dtype) = (coordinates(cx, a)?, cx.dtype(a));
+    let ((_, order), dtype) = (square(cx, a)?, cx.dtype(a));
+    let places = [positions(cx, I32, &order, [0, 2])?, positions(cx, I32, &order, [1, 2])?];
     let identity = cx.formula(places, |[row, column]| row.eq(column).to(dtype))?;
-    solve(cx, [a, identity])
+    solve(cx, [a, identity], by_elimination)
 }
 
 fn solve_triangular(cx: &mut Context) -> Result<NodeId> {
-    let ([a, b], is_lower) = (cx.tensors()?, cx.or("lower", true)?);
-    let [rows, columns] = coordinates(cx, a)?;
-    let triangle = cx.formula([a, rows, columns], |[a, row, column]| {
-        if is_lower { row.ge(column) } else { row.le(column) }.select(a, 0.0)
-    })?;
-    solve(cx, [triangle, b])
-}
-
-/// Applies `compute` to each matrix. The results have the first `rank` axes of the operand.
-fn for_each_matrix(
-    cx: &mut Context,
-    a: NodeId,
-    rank: usize,
-    compute: fn(&[f64], usize) -> Vec<f64>,
-) -> Result<NodeId> {
-    let op = HostOp::pure(move |operands| {
-        let elements = each(&operands[0]).flat_map(|(matrix, order)| compute(matrix, order));
-        Ok(vec![Tensor::from_vec(&operands[0].shape()[..rank], elements.collect())])
-    });
-    let (wide, shape) = (cx.convert(a, F64)?, cx.shape(a)[..rank].into());
-    Ok(cx.one_on_host(op, &[wide], TensorType { dtype: F64, shape }))
+    let method: Factorise = match cx.or("lower", true)? != cx.or("adjoint", false)? {
+        true => |a, b| Ok(vec![a.substitute(Triangle::Lower, right_side(&a, b)).to_rows()]),
+        false => |a, b| Ok(vec![a.substitute(Triangle::Upper, right_side(&a, b)).to_rows()]),
+    };
+    solve(cx, cx.tensors()?, method)
 }
 
 /// The factors of each determinant, and the axis that they lie along.
 fn determinant_factors(cx: &mut Context, a: NodeId) -> Result<(NodeId, [usize; 1])> {
-    let axis = square(cx, a)?.0.len();
-    Ok((for_each_matrix(cx, a, axis + 1, matrices::determinant_factors)?, [axis]))
+    let (batch, order) = square(cx, a)?;
+    let factors = for_each(cx, a, None, &[&[&order]], |a, _| Ok(vec![a.determinant_factors()]))?;
+    Ok((factors[0], [batch.len()]))
 }
 
 fn determinant(cx: &mut Context) -> Result<NodeId> {
@@ -120,7 +95,8 @@ fn log_determinant(cx: &mut Context) -> Result<Vec<Value>> {
 
 fn cholesky(cx: &mut Context) -> Result<NodeId> {
     let [a] = cx.tensors()?;
-    square(cx, a)?;
-    let lower = for_each_matrix(cx, a, cx.rank(a), matrices::cholesky)?;
-    cx.convert(lower, cx.dtype(a))
+    let (_, order) = square(cx, a)?;
+    let lower =
+        for_each(cx, a, None, &[&[&order, &order]], |a, _| Ok(vec![a.cholesky().to_rows()]))?;
+    cx.convert(lower[0], cx.dtype(a))
 }

@@ -10,7 +10,7 @@ use super::elementwise::DIVIDE;
 use crate::context::{Context, Result, unsupported};
 use crate::rules::{Rule, many, one};
 use crate::tf::common::pad_axis;
-use crate::tf::{axis_in, axis_operand};
+use crate::tf::{axes_operand, axis_operand};
 
 pub(crate) const RULES: &[Rule] = &[
     one("tf.All", |cx| over_axes(cx, |cx, x, axes| cx.reduce(Min, x, axes))),
@@ -33,8 +33,7 @@ fn over_axes(
     reduce: fn(&mut Context, NodeId, &[usize]) -> Result<NodeId>,
 ) -> Result<NodeId> {
     let [x, axes] = cx.tensors()?;
-    let axes = cx.static_contents(axes)?.into_iter().map(|axis| axis_in(axis, cx.rank(x)));
-    let axes = axes.collect::<Result<Vec<_>>>()?;
+    let axes = axes_operand(cx, axes, cx.rank(x))?;
     let reduced = reduce(cx, x, &axes)?;
     if !cx.or("keep_dims", false)? {
         return Ok(reduced);

@@ -1,6 +1,6 @@
 //! Reductions over the rows that share a segment id, and counts of values in bins.
 
-use devplace_host::HostOp;
+use devplace_host::{HostOp, places};
 use devplace_prim::Reduction::{self, Max, Min, Product, Sum};
 use devplace_prim::{Dim, NodeId, OutOfRange};
 use devplace_tensor::DType;
@@ -13,7 +13,6 @@ use crate::tf::common::{
     checked, components, finite_limit, flattened, integers, ones, reaches, require_all,
     require_shape, results, split_first, vector_of, zeros,
 };
-use crate::tf::on_host::places;
 
 pub(crate) const RULES: &[Rule] = &[
     one("tf.UnsortedSegmentSum", |cx| unsorted(cx, Sum)),
@@ -106,7 +105,7 @@ fn summarise(
     [data, ids]: [NodeId; 2],
     count: Option<NodeId>,
 ) -> Result<NodeId> {
-    let ([rows], dtype) = (cx.dims(ids)?, cx.dtype(data));
+    let [rows] = cx.dims(ids)?;
     let mut operands = vec![cx.convert(ids, DType::I64)?];
     if let Some(count) = count {
         let count = cx.reshape(count, vec![])?;
@@ -117,9 +116,11 @@ fn summarise(
     let op = HostOp::pure(|given| Ok(vec![places::segment_lengths(&given[0], given.get(1))?]));
     let lengths = cx.one_on_host(op, &operands, vector_of(DType::I64, &count));
     let reduction = if let Summary::Plain(reduction) = summary { reduction } else { Sum };
-    let identity = cx.scalar(dtype, reduction.identity(dtype))?;
-    let totals = reduce_rows(cx, reduction, [data, ids, identity], &count)?;
-    summary.finish(cx, totals, lengths)
+    cx.widened(data, |cx, data| {
+        let identity = cx.scalar(cx.dtype(data), reduction.identity(cx.dtype(data)))?;
+        let totals = reduce_rows(cx, reduction, [data, ids, identity], &count)?;
+        summary.finish(cx, totals, lengths)
+    })
 }
 
 fn sorted(cx: &mut Context, summary: Summary) -> Result<NodeId> {
@@ -224,6 +225,8 @@ fn histogram(cx: &mut Context) -> Result<NodeId> {
     let operands = [flattened(cx, values)?, low, high, cx.size_as(&bins, DType::F64)?];
     let ids = cx.formula(operands, |[x, low, high, bins]| {
         let width = high.to(DType::F64) / bins - low.to(DType::F64) / bins;
+        // Floats are subtracted in their own type, as in TensorFlow. Integers would wrap.
+        let [x, low] = [x, low].map(|x| if x.dtype().is_float() { x } else { x.to(DType::F64) });
         ((x.max(low) - low).to(DType::F64) / width).min(bins - 1.0).to(DType::I32)
     })?;
     let each = ones(cx, cx.result_dtype()?, &cx.shape(ids))?;

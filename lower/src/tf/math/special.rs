@@ -1,7 +1,5 @@
 //! Special functions, and tests of what kind of number an element is.
 
-use std::f64::consts::SQRT_2;
-
 use devplace_prim::NodeId;
 use devplace_tensor::DType;
 
@@ -25,13 +23,13 @@ pub(crate) const RULES: &[Rule] = &[
     one("tf.IsInf", |cx| of_one(cx, Special::IsInf)),
     one("tf.IsNan", |cx| of_one(cx, Special::IsNan)),
     one("tf.Lgamma", |cx| of_one(cx, Special::Lgamma)),
+    one("tf.Ndtri", |cx| of_one(cx, Special::NormalQuantile)),
     one("tf.Sinh", |cx| of_one(cx, Special::Sinh)),
     one("tf.Tan", |cx| of_one(cx, Special::Tan)),
     one("tf.Atan2", |cx| elementwise(cx, |[y, x]| y.atan2(x))),
     one("tf.NextAfter", |cx| of_two(cx, Special2::NextAfter)),
     one("tf.Polygamma", |cx| of_two(cx, Special2::Polygamma)),
     one("tf.Zeta", |cx| of_two(cx, Special2::Zeta)),
-    one("tf.Ndtri", normal_quantile),
     one("tf.PopulationCount", population_count),
     one("tf.CheckNumerics", check_numerics),
     one("tf.CheckNumericsV2", check_numerics),
@@ -44,12 +42,6 @@ fn of_one(cx: &mut Context, function: Special) -> Result<NodeId> {
 fn of_two(cx: &mut Context, function: Special2) -> Result<NodeId> {
     let [x, y] = cx.tensors()?;
     cx.special2(function, x, y)
-}
-
-fn normal_quantile(cx: &mut Context) -> Result<NodeId> {
-    let centred = elementwise(cx, |[probability]| 2.0 * probability - 1.0)?;
-    let inverse = cx.special(Special::ErfInv, centred)?;
-    cx.formula([inverse], |[inverse]| inverse * SQRT_2)
 }
 
 fn population_count(cx: &mut Context) -> Result<NodeId> {

@@ -9,7 +9,6 @@ use crate::context::{Context, Result, Term, invalid, unsupported};
 use crate::rules::{Rule, many, one};
 use crate::tf::axis_in;
 use crate::tf::common::{require_all, results};
-use crate::tf::image::rounded;
 
 pub(crate) const RULES: &[Rule] = &[
     one("tf.FakeQuantWithMinMaxArgs", |cx| {
@@ -72,9 +71,9 @@ fn quantise(cx: &mut Context) -> Result<Vec<Value>> {
         let clamped = x.min(high).max(low);
         let level = match mode {
             "SCALED" if is_even => (clamped * scale).unary(Unary::Round),
-            "SCALED" => rounded(clamped * scale),
-            "MIN_FIRST" => rounded(x * scale) - rounded(low * scale) + least,
-            _ => rounded((clamped - low) * scale + least),
+            "SCALED" => (clamped * scale).round_away(),
+            "MIN_FIRST" => (x * scale).round_away() - (low * scale).round_away() + least,
+            _ => ((clamped - low) * scale + least).round_away(),
         };
         level.max(least).min(most).to(dtype)
     })?;
@@ -103,7 +102,7 @@ fn dequantise(cx: &mut Context) -> Result<NodeId> {
         let value = match mode {
             "MIN_COMBINED" => (level - least) * step + low,
             "MIN_FIRST" => {
-                (level - least) * step + step.ne(0.0).select(rounded(low / step) * step, low)
+                (level - least) * step + step.ne(0.0).select((low / step).round_away() * step, low)
             }
             _ if least == 0.0 => level * (high / most),
             _ => level * (low / narrowed).max(high / most),
@@ -128,7 +127,7 @@ fn nudged(cx: &mut Context, range: [NodeId; 2]) -> Result<[NodeId; 4]> {
     let (least, most) = (f64::from(cx.or("narrow_range", false)?), f64::from((1 << bits) - 1));
     cx.formulas(range, |[low, high]| {
         let step = (high - low) / (most - least);
-        let zero = rounded((least - low / step).max(least).min(most));
+        let zero = (least - low / step).max(least).min(most).round_away();
         [(least - zero) * step, (most - zero) * step, step, (most - least) / (high - low)]
     })
 }

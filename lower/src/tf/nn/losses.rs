@@ -5,9 +5,9 @@ use devplace_tensor::DType;
 
 use super::activations::exponentials;
 use crate::Value;
-use crate::context::{Context, Result};
+use crate::context::{Context, Result, wide_dtype};
 use crate::rules::{Rule, many};
-use crate::tf::common::{checked, results, wide_dtype};
+use crate::tf::common::{checked, results};
 
 pub(crate) const RULES: &[Rule] = &[
     many("tf.SoftmaxCrossEntropyWithLogits", with_distributions),

@@ -4,9 +4,9 @@ use devplace_prim::{Binary, Dim, NodeId, Prim, Reduction, Unary, WindowAxis};
 
 use super::window::{beside_channels, channel_axis};
 use crate::Value;
-use crate::context::{Context, Result, static_shape};
+use crate::context::{Context, Result, static_shape, wide_dtype};
 use crate::rules::{Rule, many, one};
-use crate::tf::common::{ones, results, wide_dtype, zeros};
+use crate::tf::common::{ones, results, zeros};
 use crate::tf::math::reductions::mean;
 
 pub(crate) const RULES: &[Rule] = &[

@@ -9,7 +9,7 @@ use crate::Value;
 use crate::context::{Context, Result, invalid};
 use crate::rules::{Rule, many, one};
 use crate::tf::array::selection::distinct_rows;
-use crate::tf::axis_in;
+use crate::tf::axes_operand;
 use crate::tf::common::{
     checked, components, entry, flattened, integers, ones, require_all, require_shape, results,
     with_new_axis, zeros,
@@ -86,8 +86,7 @@ fn reduce(cx: &mut Context, reduction: Reduction) -> Result<NodeId> {
     let [indices, values, shape, axes] = cx.tensors()?;
     sparse_sizes(cx, [indices, values, shape])?;
     let mut shape = cx.contents(shape)?;
-    let summed = cx.static_contents(axes)?.into_iter().map(|axis| axis_in(axis, shape.len()));
-    let summed = summed.collect::<Result<Vec<_>>>()?;
+    let summed = axes_operand(cx, axes, shape.len())?;
     let kept: Vec<usize> = (0..shape.len()).filter(|axis| !summed.contains(axis)).collect();
     let sizes: Vec<Dim> = kept.iter().map(|&axis| shape[axis].clone()).collect();
     let identity = cx.scalar(cx.dtype(values), reduction.identity(cx.dtype(values)))?;

@@ -9,7 +9,7 @@ use super::same_shape;
 use crate::Value;
 use crate::context::{Context, Result, invalid};
 use crate::rules::{Rule, many, one};
-use crate::tf::axis_in;
+use crate::tf::axes_operand;
 use crate::tf::common::{require_shape, results, split_first, vector_of};
 use crate::tf::hosted::{
     TYPICAL_ROW, bytes, computed, index_count, one_computed, require_integers, single, size_in,
@@ -80,8 +80,8 @@ pub(in crate::tf) fn join(cx: &mut Context, parts: &[NodeId], separator: &str) -
 fn reduce_join(cx: &mut Context) -> Result<NodeId> {
     let [strings, axes] = cx.tensors()?;
     let shape = same_shape(cx, strings, DType::String)?.shape;
-    let joined = cx.static_contents(axes)?.into_iter().rev().map(|axis| axis_in(axis, shape.len()));
-    let joined = joined.collect::<Result<Vec<_>>>()?;
+    let mut joined = axes_operand(cx, axes, shape.len())?;
+    joined.reverse();
     let kept: Vec<usize> = (0..shape.len()).filter(|axis| !joined.contains(axis)).collect();
     let runs = cx.transpose(strings, [&kept[..], &joined].concat())?;
     let keeps_axes = cx.or("keep_dims", false)?;

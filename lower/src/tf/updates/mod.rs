@@ -9,7 +9,7 @@ use crate::Value;
 use crate::context::{Context, Result, invalid};
 
 /// The forms for references return the first one, and the others nothing.
-fn reference(cx: &Context) -> Vec<Value> {
+pub(super) fn reference(cx: &Context) -> Vec<Value> {
     cx.operands.iter().copied().take(cx.declared.len().min(1)).collect()
 }
 

@@ -9,7 +9,7 @@ use crate::Value;
 use crate::context::{Context, Result, Term, unsupported};
 use crate::rules::{Rule, many};
 use crate::tf::array::scatters::{last_mention, scatter_rows};
-use crate::tf::common::{require_all, widened};
+use crate::tf::common::require_all;
 
 pub(crate) const RULES: &[Rule] = &[
     many("tf.ApplyAdadelta", |cx| apply(cx, adadelta)),
@@ -84,8 +84,8 @@ fn apply<const N: usize, const V: usize>(cx: &mut Context, step: Step<N, V>) -> 
         }
     }
     let dtype = cx.dtype(whole[0]);
-    let new =
-        cx.formulas(operands, |terms| step(terms.map(widened), options).map(|x| x.to(dtype)))?;
+    let new = cx
+        .formulas(operands, |terms| step(terms.map(Term::widened), options).map(|x| x.to(dtype)))?;
     for (position, mut value) in new.into_iter().enumerate() {
         if let Some(indices) = indices {
             value = scatter_rows(cx, [whole[position], indices, value], None)?;

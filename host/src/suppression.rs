@@ -3,21 +3,22 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use devplace_host::HostError;
 use devplace_tensor::Tensor;
+
+use crate::Result;
 
 /// Two opposite corners, as `[y, x, y, x]`.
 type Corners = [f32; 4];
 
 /// TFLite pads its results, and removes a box that only reaches the limit on overlap, softly or not.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Dialect {
+pub enum Dialect {
     TensorFlow,
     Lite,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Limits {
+pub struct Limits {
     pub dialect: Dialect,
     pub count: usize,
     pub overlap: f32,
@@ -27,7 +28,7 @@ pub(crate) struct Limits {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Candidate {
+pub struct Candidate {
     pub index: usize,
     pub score: f32,
     /// How many of the chosen boxes its score has been lowered for.
@@ -61,16 +62,14 @@ fn overlap(a: Corners, b: Corners) -> f32 {
 
 impl Limits {
     /// From scalars: the count as i32, then the other limits as f32.
-    pub fn new(dialect: Dialect, scalars: [&Tensor; 4]) -> Result<Self, HostError> {
+    pub fn new(dialect: Dialect, scalars: [&Tensor; 4]) -> Result<Self> {
         let [_, overlap, score, softness] = scalars.map(|scalar| scalar.get(0).to_f32());
         let count = usize::try_from(scalars[0].as_slice::<i32>()[0]);
         match count {
             Ok(count) if (0.0..=1.0).contains(&overlap) && softness >= 0.0 => {
                 Ok(Self { dialect, count, overlap, score, softness })
             }
-            _ => Err(HostError(
-                "it needs an overlap from 0 to 1, and no negative count or sigma".into(),
-            )),
+            _ => refuse!("it needs an overlap from 0 to 1, and no negative count or sigma"),
         }
     }
 

@@ -1,17 +1,21 @@
 //! Tensors of random samples, in the order in which TensorFlow draws them.
 
+mod philox;
+
 use std::iter;
 
-use devplace_host::HostError;
-use devplace_tensor::{DType, MAX_BYTES, Scalar, Tensor, element_count};
+use devplace_tensor::{DType, Scalar, Tensor, element_count};
 
-use super::philox::{Philox, Words};
+use crate::Result;
+use crate::tensors::allowed_count;
+use philox::Words;
+pub use philox::{Philox, joined};
 
 /// TensorFlow sets aside this many blocks of a stateful op's stream for each sample.
 const BLOCKS_EACH: u128 = 256;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Distribution {
+pub enum Distribution {
     Uniform,
     Normal,
     /// Normal, within two deviations.
@@ -28,7 +32,7 @@ pub(crate) enum Distribution {
 }
 
 /// What to draw. The generator is given apart, since stateful ops keep theirs.
-pub(crate) struct Draw {
+pub struct Draw {
     pub distribution: Distribution,
     pub dtype: DType,
     pub shape: Vec<usize>,
@@ -49,12 +53,9 @@ impl Draw {
         }
     }
 
-    pub fn with(&self, generator: Philox) -> Result<Tensor, HostError> {
+    pub fn with(&self, generator: Philox) -> Result<Tensor> {
         let (dtype, mut words) = (self.dtype, generator.words());
-        let bytes = self.shape.iter().fold(dtype.size(), |bytes, &size| bytes.saturating_mul(size));
-        if bytes as u64 > MAX_BYTES {
-            return Err(HostError(format!("its result is over the limit of {MAX_BYTES} bytes")));
-        }
+        let count = allowed_count(dtype, &self.shape)?;
         Ok(match self.distribution {
             Distribution::Uniform => self.floats(iter::repeat_with(|| words.uniform(dtype))),
             Distribution::Normal => {
@@ -62,7 +63,7 @@ impl Draw {
             }
             Distribution::Truncated => self.floats(truncated(generator, dtype)),
             Distribution::Gamma => {
-                let (alphas, count) = (&self.parameters[0], element_count(&self.shape));
+                let alphas = &self.parameters[0];
                 // The streams go by distribution, and then by sample.
                 let stream =
                     |i: usize| i % alphas.len() * (count / alphas.len()) + i / alphas.len();
@@ -76,8 +77,8 @@ impl Draw {
             }
             Distribution::BoundedInteger => {
                 let [low, high] = [0, 1].map(|i| self.parameters[i].get(0).as_int().unwrap_or(0));
-                if low >= high && bytes > 0 {
-                    return Err(HostError(format!("it needs {low} to be less than {high}")));
+                if low >= high && count > 0 {
+                    return refuse!("it needs {low} to be less than {high}");
                 }
                 self.integers(iter::repeat_with(|| {
                     low + i128::from(words.integer(dtype)) % (high - low)

@@ -6,7 +6,7 @@ use devplace_tensor::{DType, Scalar};
 
 /// An endless stream of 32-bit words, four for each value of the counter.
 #[derive(Clone, Copy)]
-pub(crate) struct Philox {
+pub struct Philox {
     pub key: u64,
     pub counter: u128,
 }
@@ -41,16 +41,16 @@ impl Philox {
         words
     }
 
-    pub fn words(self) -> Words {
+    pub(super) fn words(self) -> Words {
         Words { generator: self, block: [0; 4], used: 4 }
     }
 }
 
-pub(crate) fn joined(low: u64, high: u64) -> u128 {
+pub fn joined(low: u64, high: u64) -> u128 {
     u128::from(low) | u128::from(high) << 64
 }
 
-pub(crate) struct Words {
+pub(super) struct Words {
     generator: Philox,
     block: [u32; 4],
     used: usize,

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use devplace_host::HostError;
 use devplace_tensor::{Scalar, Tensor, element_count, strides};
+
+use crate::Result;
 
 /// An element, such that keys are equal where `==` holds.
 #[derive(PartialEq, Eq, Hash)]
@@ -30,7 +31,7 @@ fn vector(places: Vec<i64>) -> Tensor {
 }
 
 /// The coordinates of each true element, one row for each.
-pub(crate) fn of_true(flags: &Tensor) -> Tensor {
+pub fn of_true(flags: &Tensor) -> Tensor {
     let (shape, strides) = (flags.shape(), strides(flags.shape()));
     let (mut count, mut coordinates) = (0, Vec::new());
     for (place, _) in flags.bytes().iter().enumerate().filter(|(_, flag)| **flag != 0) {
@@ -42,7 +43,7 @@ pub(crate) fn of_true(flags: &Tensor) -> Tensor {
 }
 
 /// Where each distinct row is first, each row's number among those, and how often each occurs.
-pub(crate) fn of_distinct_rows(rows: &Tensor) -> [Tensor; 3] {
+pub fn of_distinct_rows(rows: &Tensor) -> [Tensor; 3] {
     let width = element_count(&rows.shape()[1..]);
     let mut seen = HashMap::<Vec<Key>, usize>::new();
     let (mut firsts, mut numbers, mut counts) = (Vec::new(), Vec::new(), Vec::new());
@@ -60,7 +61,7 @@ pub(crate) fn of_distinct_rows(rows: &Tensor) -> [Tensor; 3] {
 }
 
 /// The places of the elements that equal none of `others`.
-pub(crate) fn not_among(x: &Tensor, others: &Tensor) -> Tensor {
+pub fn not_among(x: &Tensor, others: &Tensor) -> Tensor {
     let others = (0..others.len()).map(|place| key(others, place));
     let others: HashSet<Key> = others.filter(|key| !matches!(key, Key::NotANumber(_))).collect();
     let kept = (0..x.len()).filter(|&place| !others.contains(&key(x, place)));
@@ -68,27 +69,26 @@ pub(crate) fn not_among(x: &Tensor, others: &Tensor) -> Tensor {
 }
 
 /// For each of `parts`, the places in `numbers` that name it.
-pub(crate) fn of_each_part(numbers: &Tensor, parts: usize) -> Result<Vec<Tensor>, HostError> {
+pub fn of_each_part(numbers: &Tensor, parts: usize) -> Result<Vec<Tensor>> {
     let mut places = vec![Vec::new(); parts];
     for (place, &number) in (0..).zip(numbers.as_slice::<i32>()) {
         let part = usize::try_from(number).ok().and_then(|number| places.get_mut(number));
-        part.ok_or_else(|| HostError(format!("it has {parts} parts, and none is {number}")))?
-            .push(place);
+        part.ok_or_else(|| error!("it has {parts} parts, and none is {number}"))?.push(place);
     }
     Ok(places.into_iter().map(vector).collect())
 }
 
 /// How many of the ascending `ids` name each segment. There are `count` segments if that is given,
 /// and else as many as the ids need.
-pub(crate) fn segment_lengths(ids: &Tensor, count: Option<&Tensor>) -> Result<Tensor, HostError> {
+pub fn segment_lengths(ids: &Tensor, count: Option<&Tensor>) -> Result<Tensor> {
     let ids = ids.as_slice::<i64>();
     if !ids.is_sorted() || ids.first().is_some_and(|&first| first < 0) {
-        return Err(HostError("its segment ids must ascend, from 0 or more".into()));
+        return refuse!("its segment ids must ascend, from 0 or more");
     }
     let needed = ids.last().map_or(0, |last| last.saturating_add(1));
     let count = count.map_or(needed, |count| count.as_slice::<i64>()[0]);
     if !(needed..=i32::MAX.into()).contains(&count) {
-        return Err(HostError(format!("it cannot have {count} segments; its ids need {needed}")));
+        return refuse!("it cannot have {count} segments; its ids need {needed}");
     }
     let mut lengths = vec![0; count as usize];
     ids.iter().for_each(|&id| lengths[id as usize] += 1);
