@@ -1,7 +1,7 @@
 //! The command line.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -192,8 +192,12 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 }
 
 fn named_file(text: &str) -> Result<(String, PathBuf), String> {
-    let is_archive = matches!(Format::of(text.as_ref()), Ok(Format::Archive(_)));
-    let named = text.split_once('=').or(is_archive.then_some((ALL, text)));
+    let path = Path::new(text);
+    let is_archive = matches!(Format::of(path), Ok(Format::Archive(_)));
+    // A folder such as `lr=0.1` is no name.
+    let is_path = path.is_file() || path.parent().is_some_and(Path::is_dir);
+    let named = text.split_once('=').filter(|_| !(is_archive && is_path));
+    let named = named.or(is_archive.then_some((ALL, text)));
     let (name, file) = named.ok_or("write it as NAME=FILE; only an archive needs no name")?;
     Ok((name.into(), file.into()))
 }

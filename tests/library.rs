@@ -95,6 +95,7 @@ fn errors_have_the_kind_of_their_cause() {
         result.unwrap_err().kind()
     }
     assert_eq!(kind(Model::load("configs")), ErrorKind::Model);
+    assert_eq!(kind(Model::load("absent.json")), ErrorKind::Model);
     assert_eq!(kind(Plan::open("absent.plan")), ErrorKind::Io);
     assert_eq!(kind(Plan::open(SENTIMENT)), ErrorKind::DamagedPlan);
 

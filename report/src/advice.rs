@@ -12,7 +12,7 @@ use crate::words::time_text;
 const MOST_NAMES: usize = 20;
 
 #[derive(Debug, Serialize)]
-pub struct Advice {
+pub(crate) struct Advice {
     pub kind: &'static str,
     pub text: String,
     pub fix: String,
@@ -23,7 +23,7 @@ pub struct Advice {
 }
 
 impl Advice {
-    pub(crate) fn of(advice: &devplace_placement::Advice, planned: &Planned) -> Self {
+    pub fn of(advice: &devplace_placement::Advice, planned: &Planned) -> Self {
         let names = advice.ops.iter().take(MOST_NAMES).map(|&op| planned.graph[op].name.clone());
         Self {
             kind: advice.kind,
@@ -35,7 +35,7 @@ impl Advice {
         }
     }
 
-    pub(crate) fn write_all(all: &[Self], page: &mut Page) -> Result<()> {
+    pub fn write_all(all: &[Self], page: &mut Page) -> Result<()> {
         let rows = all.iter().map(|advice| {
             let gain = format!("saves {}", time_text(advice.gain_milliseconds));
             ([Cow::from(gain)], format!("{}: {}", advice.text, advice.fix))

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use devplace_placement::{Placement, Planned, Why};
 use serde::{Deserialize, Serialize, Serializer};
 
-pub use advice::Advice;
+use advice::Advice;
 pub use stored::StoredReport;
 pub use text::Detail;
 
@@ -45,7 +45,7 @@ pub struct Report {
     pub devices: Vec<Device>,
     ops: Ops,
     partitions: Vec<Partition>,
-    pub transfers: Vec<Transfer>,
+    transfers: Vec<Transfer>,
     clusters: Vec<clusters::Cluster>,
     errors: Vec<Error>,
     pub assumed: Vec<AssumedSize>,
@@ -59,7 +59,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     predicted: Option<predicted::Predicted>,
     /// The greatest gain first.
-    pub advice: Vec<Advice>,
+    advice: Vec<Advice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
     /// What the ops stand on, if they have sizes and times.
@@ -88,10 +88,10 @@ pub struct Device {
 /// In full in JSON, and short in text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
-pub struct DeviceName {
-    pub full: Arc<str>,
+struct DeviceName {
+    full: Arc<str>,
     #[serde(skip)]
-    pub short: Arc<str>,
+    short: Arc<str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -140,11 +140,11 @@ struct Partition {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Transfer {
-    pub value: String,
-    pub from: DeviceName,
-    pub to: DeviceName,
-    pub bytes: u64,
+struct Transfer {
+    value: String,
+    from: DeviceName,
+    to: DeviceName,
+    bytes: u64,
 }
 
 #[derive(Debug, Serialize)]

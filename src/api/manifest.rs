@@ -11,7 +11,6 @@ use devplace_devices::{DeviceId, Topology};
 use devplace_diagnostic::{Diagnostic, Source};
 use devplace_lower::{InputShape, Program};
 use devplace_runtime::Limits;
-use devplace_tensor::shape_text;
 use serde::{Deserialize, Serialize};
 
 use super::by_port;
@@ -173,7 +172,7 @@ impl Manifest {
             (!asked.measured.iter().all(|run| self.measured.contains(run)))
                 .then(|| "no such measured times".into()),
             (asked.no_fold && self.fold).then(|| "its constants folded".into()),
-            other_shape(asked, lowered)?,
+            lowered.other_shape(&Inputs::read(lowered.signature.inputs(), asked)?.shapes),
         ];
         Ok(contradictions.into_iter().flatten().next())
     }
@@ -202,13 +201,4 @@ fn last_names<T>(ports: &[super::Port], given: &[Named<T>]) -> Vec<String> {
 
 fn differing<T: Debug + PartialEq>(what: &str, own: T, asked: Option<T>) -> Option<String> {
     asked.filter(|asked| *asked != own).map(|_| format!("{what} `{own:?}`").to_lowercase())
-}
-
-fn other_shape(asked: &Settings, lowered: &Lowered) -> Result<Option<String>, Diagnostic> {
-    let ports = lowered.signature.inputs();
-    let asked = Inputs::read(ports, asked)?.shapes;
-    let mut inputs = ports.iter().zip(asked).zip(lowered.input_shapes());
-    Ok(inputs.find_map(|((port, asked), own)| {
-        (asked? != own).then(|| format!("input `{}` as {}", port.name(), shape_text(&own)))
-    }))
 }

@@ -33,11 +33,12 @@ pub struct Model {
 }
 
 impl Model {
-    /// Reads and verifies a model. A profiled graph (`.json`) is read only when it is placed.
+    /// Reads and verifies a model, or a profiled graph (`.json`).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let mut model = Self::unread(path.as_ref());
-        if !profiled::is_named(&model.path) {
-            model.module = Some(model.module(&Settings::default())?.into());
+        match profiled::is_named(&model.path) {
+            true => drop(profiled::read(&model.path)?),
+            false => model.module = Some(model.module(&Settings::default())?.into()),
         }
         Ok(model)
     }
@@ -66,10 +67,7 @@ impl Model {
 
     /// Places one entry for the devices as they are described, which this machine need not have.
     pub fn compile(&self, options: &Options) -> Result<Plan> {
-        let read = || self.module(&options.0).map(Arc::new);
-        let module = self.module.clone().map_or_else(read, Ok)?;
-        let loaded = Self { path: self.path.clone(), module: Some(module.clone()) };
-        Plan::of(loaded.entry(&options.0, Extent::Call)?, module)
+        Ok(self.compile_and_export(&options.0, &mut Exports::default())?.0)
     }
 
     /// Places one entry for the devices as this machine's adapters turn out to be, opens them, and
@@ -97,6 +95,17 @@ impl Model {
         let module = self.module(settings)?;
         let topology = settings.topology().of_kind(ErrorKind::Options)?;
         Entry::of(&self.path, module, topology, settings, extent)
+    }
+
+    pub(crate) fn compile_and_export(
+        &self,
+        settings: &Settings,
+        exports: &mut Exports,
+    ) -> Result<(Plan, Report)> {
+        let read = || self.module(settings).map(Arc::new);
+        let module = self.module.clone().map_or_else(read, Ok)?;
+        let loaded = Self { path: self.path.clone(), module: Some(module.clone()) };
+        Plan::of(loaded.entry(settings, Extent::Call)?, module, exports)
     }
 
     pub(crate) fn place_and_export(

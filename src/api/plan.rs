@@ -1,5 +1,7 @@
 //! A placed entry that needs nothing but itself to run.
 
+mod carried;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +10,6 @@ use devplace_devices::{DeviceId, DeviceKind, Topology};
 use devplace_diagnostic::Diagnostic;
 use devplace_formats::plan::{self as file, Fault, Sections};
 use devplace_ir::Module;
-use devplace_lower::Timing;
 use devplace_placement::OpGraph;
 use devplace_runtime::Limits;
 
@@ -16,7 +17,7 @@ use super::manifest::Manifest;
 use super::session::machine;
 use super::{Error, ErrorKind, OfKind, Options, Report, Result, Session, Signature, Warning};
 use crate::emit::Exports;
-use crate::files::Drafts;
+use crate::files;
 use crate::settings::{Extent, Settings};
 use crate::stages::{Entry, Lowered, Placed};
 
@@ -55,9 +56,8 @@ impl Plan {
 
     /// Writes its file, by custom a `.plan`. An old file stays until the new one is whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut drafts = Drafts::default();
-        self.draft(path.as_ref(), &mut drafts)?;
-        drafts.commit().of_kind(ErrorKind::Io)
+        let sections = self.sections()?;
+        files::write_with(path.as_ref(), |out| sections.write(out)).of_kind(ErrorKind::Io)
     }
 
     /// What its entry takes and gives.
@@ -85,7 +85,11 @@ impl Plan {
         Session::start(self.lowered.clone(), self.topology.clone(), placed, machine, &settings)
     }
 
-    pub(super) fn of(entry: Entry, source: Arc<Module>) -> Result<Self> {
+    pub(super) fn of(
+        entry: Entry,
+        source: Arc<Module>,
+        exports: &mut Exports,
+    ) -> Result<(Self, Report)> {
         let (settings, shapes) = (entry.settings, entry.inputs.shapes.clone());
         let (lowered, mut topology) = entry.lower()?;
         lowered.check_executable()?;
@@ -103,8 +107,9 @@ impl Plan {
         let devices = (&placed.plan.devices[..], &verdicts);
         let manifest = Manifest::new(settings, &lowered, shapes, &topology, devices);
         let plan = Self { source, manifest, topology, lowered: lowered.into() };
-        plan.check_files(settings)?;
-        Ok(plan)
+        plan.check_files(&placed.plan, settings)?;
+        exports.add_ops(&plan.lowered, settings, &plan.topology, &placed.plan)?;
+        Ok((plan, placed.report))
     }
 
     fn restored(path: &Path, module: Module, manifest: &[u8]) -> Result<Self> {
@@ -122,10 +127,8 @@ impl Plan {
         Ok(Self { source: module.into(), manifest, topology, lowered: lowered.into() })
     }
 
-    pub(crate) fn draft(&self, path: &Path, drafts: &mut Drafts) -> Result<()> {
-        let sections = Sections::of(Module::clone(&self.source), self.manifest_bytes());
-        let sections = sections.of_kind(ErrorKind::Model)?;
-        drafts.add(path, |out| sections.write(out)).of_kind(ErrorKind::Io)
+    pub(crate) fn sections(&self) -> Result<Sections> {
+        Sections::of(Module::clone(&self.source), self.manifest_bytes()).of_kind(ErrorKind::Model)
     }
 
     pub(crate) fn place_and_export(
@@ -207,52 +210,6 @@ impl Plan {
                 Error::new(ErrorKind::Device, Diagnostic::new(message).help(help))
             })
         })
-    }
-
-    /// Starts a model that reads files with just those that its file will carry, so that a lost one
-    /// shows before a plan ships.
-    fn check_files(&self, settings: &Settings) -> Result<()> {
-        if !self.lowered.analysis.program.ops.iter().any(|op| file::reads_files(&op.kind)) {
-            return Ok(());
-        }
-        self.start_on_cpu(settings)?;
-        let mut module = Module::clone(&self.source);
-        file::carry_files(&mut module).of_kind(ErrorKind::Model)?;
-        let shipped = Self::restored(&self.lowered.path, module, &self.manifest_bytes())?;
-        shipped.start_on_cpu(settings)?;
-        shipped.check_files_of_calls().of_kind(ErrorKind::Model)
-    }
-
-    /// Nothing can be told here of a name that an input gives.
-    fn check_files_of_calls(&self) -> Result<(), Diagnostic> {
-        let Lowered { analysis, module, .. } = &*self.lowered;
-        let readers = analysis.program.ops.iter().filter(|op| file::reads_files(&op.kind));
-        for op in readers.filter(|op| op.timing != Timing::AtLoad) {
-            let Some(name) = op.reads().nth(1).and_then(|name| analysis[name].node()) else {
-                continue;
-            };
-            let is_on_host = |op| analysis.stretches(op).any(|(_, call)| call.is_some());
-            let is_lost = match analysis.graph.static_value(name) {
-                Some(name) => {
-                    module.files.read(&String::from_utf8_lossy(&name.strings()[0])).is_err()
-                }
-                None => analysis.origin(name).is_some_and(is_on_host),
-            };
-            if is_lost {
-                return Err(op.error("a plan cannot carry its file").help(
-                    "name the file by a constant, and keep it in the model's folder or in one that the job lists as `readable`",
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn start_on_cpu(&self, settings: &Settings) -> Result<()> {
-        let placed = self.placed(&self.manifest.settings())?;
-        let settings = Settings { strict: false, limits: Limits::default(), ..settings.clone() };
-        let machine = machine(&mut self.only_opening(|_| false), &settings)?;
-        Session::start(self.lowered.clone(), self.topology.clone(), placed, machine, &settings)
-            .map(drop)
     }
 
     fn manifest_bytes(&self) -> Vec<u8> {

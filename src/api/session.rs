@@ -95,14 +95,12 @@ impl Session {
             Objective::Throughput => topology.ids().filter(|id| plan.devices.contains(id)).count(),
         };
         let engine = Engine::try_new((lowered, topology), |(lowered, topology)| {
-            let Lowered { module, analysis, .. } = &**lowered;
-            let mut running = Running::new(module, analysis, topology, &plan, &machine)?;
+            let mut running = running(lowered, topology, &plan, &machine)?;
             if settings.check {
                 running.compare_with_cpu();
             }
-            Ok::<_, Failure>(running)
-        });
-        let engine = engine.map_err(|failure| error(failure, ErrorKind::Execution))?;
+            Ok(running)
+        })?;
         Ok(Self { engine, report, calls_in_flight })
     }
 
@@ -144,6 +142,17 @@ impl Session {
             analysis.read_sizes(inputs, &mut sizes).and_then(|()| analysis.check_inputs(&sizes));
         error(failure, if shapes.is_err() { ErrorKind::Tensor } else { ErrorKind::Execution })
     }
+}
+
+/// Runs the model's initialisers.
+pub(super) fn running<'a>(
+    Lowered { module, analysis, .. }: &'a Lowered,
+    topology: &'a Topology,
+    plan: &Plan,
+    machine: &Machine,
+) -> Result<Running<'a>> {
+    let running = Running::new(module, analysis, topology, plan, machine);
+    running.map_err(|failure| error(failure, ErrorKind::Execution))
 }
 
 fn error(failure: Failure, of_input: ErrorKind) -> Error {

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use devplace_diagnostic::Diagnostic;
 
 use super::place::{finish, place_program};
-use crate::api::{self, Model, Plan, Report};
+use crate::api::{Model, Plan, Report};
 use crate::arguments::CompileArguments;
 use crate::emit::Exports;
 use crate::job::{Artifacts, Job};
-use crate::settings::Settings;
 use crate::{Refusal, console, files};
 
 pub fn compile(arguments: &CompileArguments) -> Result<(), Refusal> {
@@ -53,13 +52,16 @@ fn check_names(program: &Path, plan: Option<&Path>, written: &[&Path]) -> Result
 }
 
 /// The report and the exports are of the one entry that the plan runs.
-fn draft_plan(job: &Job, path: &Path, exports: &mut Exports) -> api::Result<Report> {
+fn draft_plan(job: &Job, path: &Path, exports: &mut Exports) -> Result<Report, Refusal> {
     let _progress = console::Progress::spinner("compiling");
-    let (plan, asked) = match job.is_of_plan() {
-        true => (Plan::open(&job.program)?, job.settings()),
-        false => (Model::unread(&job.program).compile(&job.options)?, &Settings::default()),
+    let (plan, report) = if job.is_of_plan() {
+        let plan = Plan::open(&job.program)?;
+        let report = plan.place_and_export(job.settings(), exports)?;
+        (plan, report)
+    } else {
+        Model::unread(&job.program).compile_and_export(job.settings(), exports)?
     };
-    let report = plan.place_and_export(asked, exports)?;
-    plan.draft(path, &mut exports.drafts)?;
+    let sections = plan.sections()?;
+    exports.drafts.add(path, |out| sections.write(out))?;
     Ok(report)
 }

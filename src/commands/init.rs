@@ -48,8 +48,9 @@ pub fn init(arguments: &InitArguments) -> Result<(), Refusal> {
         ("report", artifact(job, "html")),
     ];
     files::create(job, |out| out.write_all(filled(&fields).as_bytes()))?;
-    let job = job.display();
-    Ok(console::print(&format!("Wrote {job}. Next: devplace compile {job}\n"))?)
+    let job = job.to_string_lossy();
+    let word = shlex::try_quote(&job).expect("a file's name has no zero byte");
+    Ok(console::print(&format!("Wrote {job}. Next: devplace compile {word}\n"))?)
 }
 
 fn check_destination(job: &Path) -> Result<(), Diagnostic> {

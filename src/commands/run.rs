@@ -31,6 +31,12 @@ pub fn run(arguments: &RunArguments) -> Result<(), Refusal> {
     let (mut session, inputs, destinations) = start(&job, arguments)?;
     console::warnings(session.report().warnings());
 
+    if let Some(own) =
+        session.lowered().other_shape(&inputs.shapes).filter(|_| !job.reports.is_empty())
+    {
+        let message = format!("the report's sizes and prediction are the plan's, for {own}");
+        console::warn(&message, "for a report on these inputs, compile with them or run the model");
+    }
     let inputs = with_random(&session, inputs)?;
     let names = session.signature().inputs().iter().map(|port| port.names.last());
     let inputs: Vec<(&str, &Tensor)> = names.flatten().map(String::as_str).zip(&inputs).collect();

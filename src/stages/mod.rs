@@ -11,6 +11,7 @@ use devplace_ir::Module;
 use devplace_lower::{Analysis, InputShape, Program, ValueIndex};
 use devplace_placement::{Mode, OpGraph, Origin, PlacementError, Plan, Planned, Violation};
 use devplace_report::AssumedSize;
+use devplace_tensor::shape_text;
 
 use crate::api::{Error, ErrorKind, Model, OfKind, Report, Result, Signature, by_port};
 use crate::settings::{Extent, Settings};
@@ -101,6 +102,15 @@ impl Lowered {
     pub fn input_shapes(&self) -> impl Iterator<Item = Vec<usize>> {
         let Analysis { graph, sizes, .. } = &self.analysis;
         self.analysis.input_nodes().map(|node| sizes.shape(&graph[node].ty.shape))
+    }
+
+    /// The first input that it was lowered for with another shape than `shapes` has, as a phrase.
+    pub fn other_shape(&self, shapes: &[InputShape]) -> Option<String> {
+        let mut inputs = self.signature.inputs().iter().zip(shapes).zip(self.input_shapes());
+        inputs.find_map(|((port, given), own)| {
+            (*given.as_ref()? != own)
+                .then(|| format!("input `{}` as {}", port.name(), shape_text(&own)))
+        })
     }
 
     pub fn place(&self, settings: &Settings, topology: &Topology) -> Result<Placed> {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use devplace_devices::Topology;
 use devplace_diagnostic::{Diagnostic, Source};
 use devplace_placement::{OpGraph, Planned, check, place_for};
 
@@ -25,6 +26,10 @@ pub fn refuse(path: &Path, treated: &str) -> Result<()> {
     Err(Diagnostic::new(message).help(help)).of_kind(ErrorKind::Options)
 }
 
+pub fn read(path: &Path) -> Result<(OpGraph, Topology)> {
+    Source::read(path).and_then(|source| OpGraph::of_profile(&source)).of_kind(ErrorKind::Model)
+}
+
 pub fn place(path: &Path, settings: &Settings) -> Result<Report> {
     let unsuitable = [
         (settings.follows_tensorflow(), "placed as TensorFlow would"),
@@ -40,8 +45,7 @@ pub fn place(path: &Path, settings: &Settings) -> Result<Report> {
         .try_for_each(|(_, how)| refuse(path, how))?;
     let (mode, goal) = (settings.mode(), settings.goal().of_kind(ErrorKind::Options)?);
     let overrides = settings.overrides().of_kind(ErrorKind::Options)?;
-    let profile = Source::read(path).and_then(|source| OpGraph::of_profile(&source));
-    let (mut graph, topology) = profile.of_kind(ErrorKind::Model)?;
+    let (mut graph, topology) = read(path)?;
     let names = graph.ops.raw_nodes().iter().map(|op| op.weight.name.as_str().into());
     overrides.check_pins(names).of_kind(ErrorKind::Options)?;
     overrides.apply_pins(&mut graph);

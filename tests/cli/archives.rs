@@ -58,6 +58,15 @@ fn outputs_share_an_archive_that_reads_back() {
 }
 
 #[test]
+fn an_archive_may_lie_in_a_folder_whose_name_has_an_equals_sign() {
+    let folder = with_archives(&[]);
+    fs::create_dir(folder.path("lr=0.1")).unwrap();
+    folder.run(&format!("{RUN} --input named.npz --output lr=0.1/g.npz")).done();
+    folder.run(&format!("{RUN} --input lr=0.1/g.npz --input x=lr=0.1/g.npz {SHOW}")).done();
+    assert_sign(&folder, 1.0);
+}
+
+#[test]
 fn a_bad_archive_is_refused_with_its_cause() {
     let folder =
         with_archives(&[("other.mlir", &MODEL.replace("inputs = \"x,n", "inputs = \"x,m"))]);

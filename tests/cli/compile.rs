@@ -28,6 +28,13 @@ fn three_commands_lead_from_a_model_to_a_report_and_a_run() {
 }
 
 #[test]
+fn the_next_command_can_be_pasted_into_a_shell() {
+    let folder = with_job("");
+    let init = Outcome::of(folder.command("init m.mlir --job").arg("my $job.toml")).done();
+    assert!(init.stdout.ends_with("devplace compile 'my $job.toml'\n"), "{}", init.stdout);
+}
+
+#[test]
 fn every_commented_key_of_a_starter_job_works_whatever_the_names() {
     let model = r#"func.func @main(%x: tensor<?x2xi32>) -> tensor<?x2xi32>
         attributes {tf.entry_function = {inputs = "a.$plan$\0A\22b", outputs = "y:0"}} {

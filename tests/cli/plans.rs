@@ -108,7 +108,8 @@ fn a_plan_is_placed_and_explained_as_its_model_was() {
     let folder = Folder::with(&[]);
     for flags in ["", "--strategy auto --pin hidden/*=GPU:0", "--precision bf16 --no-fold"] {
         let job = format!("$CONFIGS/sentiment/job.toml {flags}");
-        folder.run(&format!("compile {job} --plan s.plan")).done();
+        folder.run(&format!("compile {job} --plan s.plan --report r.json")).done();
+        assert_eq!(folder.json("r.json"), folder.run("place s.plan --format json").done().report());
         for command in ["place PROGRAM --format json", "explain PROGRAM scores/matmul"] {
             let [of_job, of_plan] =
                 [&job, "s.plan"].map(|name| folder.run(&command.replace("PROGRAM", name)).done());
@@ -162,6 +163,16 @@ fn flags_that_contradict_a_plan_are_refused() {
     }
     folder.run("place s.plan --shape words=9x2").refused(&["`words` as 4x6"]);
     folder.run("place s.plan --emit m.mlir").refused(&["compiled plan"]);
+}
+
+#[test]
+fn a_report_on_other_sizes_says_that_it_has_those_of_the_plan() {
+    let folder = Folder::with(&[]);
+    folder.run(COMPILE).done();
+    for (shape, warns) in [("4x6", false), ("9x2", true)] {
+        let run = format!("run s.plan --random-inputs --shape words={shape} --report r.json");
+        assert_eq!(folder.run(&run).done().stderr.contains("for input `words` as 4x6"), warns);
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ use ops::Ops;
 
 use crate::error::Errors;
 use crate::groups::Groups;
-use crate::{Mode, OpGraph, Origin, Overrides, Placement, PlacementError};
+use crate::{Mode, Overrides, Placement, PlacementError};
 
 /// TensorFlow's placement of a graph.
 pub struct Verdict {
@@ -127,15 +127,6 @@ impl Verdict {
             devices.get(node.unwrap_or(&op.name)).copied()
         };
         program.ops.iter().map(device).collect()
-    }
-
-    /// Makes each op in the graph of `program` ask for the device of its node.
-    pub fn impose(&self, graph: &mut OpGraph, program: &Program) {
-        for (op, device) in graph.ids().zip(self.devices_in(program)) {
-            if let Some(device) = device {
-                graph.redirect(op, self.topology[device].name.clone(), Origin::TensorFlow, None);
-            }
-        }
     }
 
     fn choice(&self, op: usize) -> Choice {
