@@ -98,3 +98,20 @@ impl Pass {
         nested.collect::<Vec<_>>().into_iter().try_for_each(|nested| self.run_in(module, nested))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    #[test]
+    fn every_pass_has_a_case_and_is_in_the_manual() {
+        let cases = fs::read_dir("tests/cases").unwrap();
+        let cases: String =
+            cases.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()).collect();
+        let manual = fs::read_to_string("../docs/passes.md").unwrap();
+        for super::Pass { name, .. } in super::PASSES {
+            assert!(cases.contains(&format!("// pass: {name}")), "`{name}` has no case");
+            assert!(manual.contains(&format!("`{name}`")), "docs/passes.md lacks `{name}`");
+        }
+    }
+}
