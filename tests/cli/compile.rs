@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{Folder, configs};
+use crate::{Folder, Outcome, configs};
 
 const JOB: &str = "model = 'm.mlir'\ndevices = ['CPU:0', 'GPU:0']\nplacement.strategy = 'offload'
 [artifacts]\nplan = 'out/m.plan'\nreports = ['out/r.json']\nplaced = 'out/placed.mlir'\n";
