@@ -2,6 +2,7 @@
 //!
 //! - `// pass: NAME[=OPTIONS]` applies a pass, and `// devices: LIST` the pipeline.
 //! - `// has: TEXT` is on a later line of the output than the one before, and `...` skips any text.
+//!   A chunk that is to succeed needs one.
 //! - `// lacks: TEXT` is on no line.
 //! - `// error: TEXT` is in an error that points at this line.
 
