@@ -217,6 +217,17 @@ mod tests {
 
     use super::*;
 
+    /// Asks for them whether or not the adapter has them.
+    #[test]
+    fn a_device_opens_without_cooperative_matrices_if_it_must() {
+        let adapter = adapters().remove(0);
+        let gpu = Adapter { features: adapter.features | MATRICES, ..adapter.clone() }.open();
+        assert_eq!(
+            gpu.unwrap().0.adapter.has(MATRICES),
+            adapter.adapter.features().contains(MATRICES)
+        );
+    }
+
     #[test]
     fn a_card_counts_once_and_its_twin_counts_too() {
         let card = |backend, slot: &str| AdapterInfo {

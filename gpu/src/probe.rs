@@ -29,7 +29,7 @@ struct Trial {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(gpu: &'a Gpu, class: Class, dtype: DType) -> Result<Self> {
+    pub fn new(gpu: &'a Gpu, class: Class, dtype: DType, seed: u64) -> Result<Self> {
         let [rows, length, columns] = match class {
             Class::Thin => [1, 768, 1020],
             Class::Small => [381, 256, 380],
@@ -38,7 +38,7 @@ impl<'a> Probe<'a> {
         // Each term is a large integer times -1, 0 or 1. The sums are exact in any order, but not
         // if a matrix unit rounds an `f32` operand, or sums in `f16`.
         let large = if dtype == DType::F16 { 1 << 9 } else { 1 << 14 };
-        let mut random = fastrand::Rng::with_seed(0);
+        let mut random = fastrand::Rng::with_seed(seed);
         let mut factor = |is_large| {
             let most = if is_large { large } else { 1 };
             Scalar::Int(random.i32(-most..=most).into())
@@ -94,7 +94,7 @@ mod tests {
     use crate::variant::{Feed, Tiling};
 
     fn trusted(gpu: &Gpu, class: Class, dtype: DType, rivals: &[Variant]) -> Vec<Variant> {
-        let probe = Probe::new(gpu, class, dtype).unwrap();
+        let probe = Probe::new(gpu, class, dtype, 0).unwrap();
         let trials = probe.trusted(class.plain(&gpu.0.adapter), rivals).unwrap();
         trials[1..].iter().map(|trial| trial.variant).collect()
     }

@@ -97,13 +97,37 @@ impl Gpu {
         }
         // Cooperative matrices are experimental. If they bring the driver down, the next process
         // finds the best of the others stored, and leaves them alone.
-        let probe = Probe::new(self, class, dtype)?;
         let mut best = variants[0];
-        for rivals in variants[1..].chunk_by(|a, b| a.is_cooperative() == b.is_cooperative()) {
-            best = probe.fastest(best, rivals)?;
+        let heats = variants[1..].chunk_by(|a, b| a.is_cooperative() == b.is_cooperative());
+        for (seed, rivals) in (0..).zip(heats) {
+            // With new values, since the buffers of the last heat still hold its right answer.
+            best = Probe::new(self, class, dtype, seed)?.fastest(best, rivals)?;
             // Without the file, the next process tunes again.
             drop(cache.map(|cache| cache.write(&key, &text(&best))));
         }
         Ok(best)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use devplace_prim::{Graph, Prim, Subgraph, TensorType};
+
+    use super::*;
+    use crate::device::tests::open;
+    use crate::variant::{Feed, Tiling};
+
+    #[test]
+    fn a_tuned_variant_that_does_not_compile_gives_way_to_the_plain_one() {
+        let mut graph = Graph::default();
+        let input = graph.input(TensorType { dtype: DType::F32, shape: vec![8.into(); 3] });
+        let product = graph.add(Prim::MatMul, &[input, input]).unwrap();
+        let subgraph = Subgraph { inputs: vec![input], outputs: vec![product] };
+        let invalid =
+            Tiling { feed: Feed::Direct, down: 1, across: 4, block_rows: 0, block_quads: 1 };
+        let (gpu, invalid) = (open(), Variant::Tiles(invalid));
+        lock(&gpu.0.tuned).insert((Class::Small, DType::F32), invalid);
+        let compiles = |choice| gpu.compile_with(&graph, &subgraph, None, Some(choice)).is_ok();
+        assert!(compiles(Choice::Tuned) && !compiles(Choice::Always(invalid)));
     }
 }
