@@ -60,7 +60,7 @@ pub struct FunctionType {
 }
 
 /// Integers that stand for `(stored - zero_point) * scale`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct QuantizedType {
     pub storage_bits: u32,
     pub signed: bool,
@@ -71,6 +71,17 @@ pub struct QuantizedType {
     pub axis: Option<u32>,
     /// Each scale with its zero point.
     pub parameters: Vec<(f64, i64)>,
+}
+
+/// Scales are compared by their bits, so that a type with a NaN among them equals itself.
+impl PartialEq for QuantizedType {
+    fn eq(&self, other: &Self) -> bool {
+        let storage = |ty: &Self| (ty.storage_bits, ty.signed, ty.range, ty.axis);
+        let bits = |&(scale, zero_point): &(f64, i64)| (scale.to_bits(), zero_point);
+        storage(self) == storage(other)
+            && self.expressed == other.expressed
+            && self.parameters.iter().map(bits).eq(other.parameters.iter().map(bits))
+    }
 }
 
 impl Type {

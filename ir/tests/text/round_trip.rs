@@ -60,6 +60,13 @@ fn an_attribute_does_not_take_the_type_of_its_op() {
 }
 
 #[test]
+fn a_type_whose_scale_is_no_number_equals_itself() {
+    let ty = "tensor<2x!quant.uniform<i8:f32, 0x7FF8000000000000>>";
+    let text = format!("func @f(%x: {ty}) -> {ty} {{ return %x : {ty} }}");
+    assert_eq!(print(&load(&text), Form::Custom).matches(ty).count(), 3);
+}
+
+#[test]
 fn an_island_wraps_only_what_came_from_one_place() {
     let island = |location: &str| {
         let text = format!(
