@@ -49,17 +49,22 @@ def saved_application(name: str, batch: int, folder: Path) -> None:
     save(folder, "saved_model", "serving_default", {"image": images(batch)}, 1e-3)
 
 
-def tflite_application(name: str, is_quantised: bool, folder: Path) -> None:
+def convert(model: Any, folder: Path, is_quantised: bool, samples: Any = None) -> None:
+    """To TFLite. With no samples to calibrate on, only the weights are quantised."""
     import tensorflow as tf
 
-    application(name).export(folder / "source", verbose=False)
+    model.export(folder / "source", verbose=False)
     converter = tf.lite.TFLiteConverter.from_saved_model(
         str(folder / "source"), signature_keys=["serving_default"]
     )
     if is_quantised:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        converter.representative_dataset = lambda: ([images(1)] for _ in range(4))
+        converter.representative_dataset = samples
     (folder / "model.tflite").write_bytes(converter.convert())
+
+
+def tflite_application(name: str, is_quantised: bool, folder: Path) -> None:
+    convert(application(name), folder, is_quantised, lambda: ([images(1)] for _ in range(4)))
     # LiteRT's own kernels differ from each other by a step here and there, which layers amplify.
     tolerance = 0.5 if is_quantised else 1e-3
     save(folder, "model.tflite", "serving_default", {"image": images(1)}, tolerance)
@@ -81,6 +86,40 @@ def encoder(folder: Path) -> None:
     model.export(folder / "saved_model", verbose=False)
     inputs = {"tokens": random.integers(0, 8000, (2, 256), dtype=np.int32)}
     save(folder, "saved_model", "serving_default", inputs, 1e-3)
+
+
+def feed_forward(folder: Path) -> None:
+    """Six of a transformer's feed-forward layers, with weights of 8 bits, on 64 tokens."""
+    import keras
+    from keras import layers
+
+    keras.utils.set_random_seed(0)
+    x = tokens = keras.Input((64, 768), batch_size=1, name="tokens")
+    for _ in range(6):
+        x += layers.Dense(768)(
+            layers.Dense(3072, activation="relu")(layers.LayerNormalization()(x))
+        )
+    convert(keras.Model(tokens, x), folder, is_quantised=True)
+    inputs = {"tokens": random.normal(0, 1, (1, 64, 768)).astype(np.float32)}
+    save(folder, "model.tflite", "serving_default", inputs, 0.1)
+
+
+def recurrence(folder: Path) -> None:
+    """A recurrent layer over 2,000 steps. Each step writes one row of the result."""
+    import jax
+    import jax.numpy as jnp
+
+    def model(steps: Any, weights: Any) -> Any:
+        def step(state: Any, x: Any) -> Any:
+            state = jnp.tanh(state @ weights + x)
+            return state, state
+
+        return jax.lax.scan(step, jnp.zeros_like(steps[0]), steps)[1]
+
+    shapes = [(2000, 8, 256), (256, 256)]
+    inputs = [random.normal(0, 0.04, shape).astype(np.float32) for shape in shapes]
+    (folder / "model.mlir").write_text(jax.jit(model).lower(*inputs).as_text())
+    save(folder, "model.mlir", "main", {str(at): value for at, value in enumerate(inputs)}, 1e-3)
 
 
 def decoder(folder: Path) -> None:
@@ -124,9 +163,11 @@ BUILDERS: dict[str, Callable[[Path], None]] = {
     "convnext-tiny": partial(saved_application, "ConvNeXtTiny", 1),
     "encoder": encoder,
     "decoder": decoder,
+    "recurrence": recurrence,
     "mobilenet-v3": partial(tflite_application, "MobileNetV3Large", False),
     "mobilenet-int8": partial(tflite_application, "MobileNet", True),
     "resnet50-int8": partial(tflite_application, "ResNet50", True),
+    "feed-forward-int8": feed_forward,
 }
 
 if __name__ == "__main__":
