@@ -77,7 +77,9 @@ impl<'a> Session<'a> {
         let (sizes, values) = (Mutex::new(setup.store.sizes), Mutex::new(values));
 
         let outputs: Vec<NodeId> = analysis.output_nodes().collect();
-        let kept = outputs.iter().copied().chain(variables.iter().map(|variable| variable.at_end));
+        // A variable gets its node where it is first read. If that is in a loop, each round needs it.
+        let ends = variables.iter().flat_map(|variable| [variable.at_start, variable.at_end]);
+        let kept = outputs.iter().copied().chain(ends);
         let steps = steps(analysis, &graph, &analysis.code, &seats, &kept.collect::<Vec<_>>());
         let mut ops = analysis.program.op_indices();
         let takes_turns =

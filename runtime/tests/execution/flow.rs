@@ -57,6 +57,26 @@ fn a_global_that_a_branch_in_a_loop_stores_lasts_between_calls() {
 }
 
 #[test]
+fn a_variable_that_a_loop_is_the_first_to_read_lasts_for_every_round() {
+    let text = r#"
+    ml_program.global private mutable @step(dense<2> : !i) : !i
+    func.func @main(%n: !i) -> !i {
+      %zero = stablehlo.constant dense<0> : !i
+      %end = stablehlo.while(%i = %zero) : !i cond {
+        %more = stablehlo.compare LT, %i, %n : (!i, !i) -> !b
+        stablehlo.return %more : !b
+      } do {
+        %step = ml_program.global_load @step : !i
+        %next = stablehlo.add %i, %step : !i
+        stablehlo.return %next : !i
+      }
+      ml_program.global_store @step = %end : !i
+      return %end : !i
+    }"#;
+    assert_eq!(results(text, &[5, 13]), [6, 18]);
+}
+
+#[test]
 fn an_indexed_switch_takes_its_last_arm_for_any_other_index() {
     let text = r#"
     func.func @main(%n: !i) -> !i {
