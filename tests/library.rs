@@ -151,3 +151,16 @@ fn a_plan_can_be_saved_over_the_file_that_it_maps() {
     let outputs = plan.session(&Options::new()).unwrap().call(&[("words", &words)]).unwrap();
     assert_eq!(outputs["price"].as_slice::<f32>().unwrap(), [2.5]);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_model_reads_through_a_link_only_where_it_is_allowed() {
+    let (folder, fixture) =
+        (tempfile::tempdir().unwrap(), std::fs::canonicalize(SAVED_MODEL).unwrap());
+    std::fs::copy(fixture.join("saved_model.pb"), folder.path().join("saved_model.pb")).unwrap();
+    std::os::unix::fs::symlink(fixture.join("variables"), folder.path().join("variables")).unwrap();
+    let refusal = Model::load(&folder).unwrap_err().to_string();
+    assert!(refusal.contains("outside the model's folder"), "{refusal}");
+    let model = Model::load_allowing(&folder, &[&fixture]).unwrap();
+    assert!(model.entries().contains(&"classify"));
+}

@@ -193,8 +193,8 @@ impl Plan {
     }
 
     fn kernels(&self) -> impl Iterator<Item = &[Dispatch]> {
-        let runs = |kernel| self.handovers.binary_search_by_key(&kernel, |x| x.kernel).is_err();
-        self.dispatches.iter().zip(0..).map(move |(all, at)| if runs(at) { &all[..] } else { &[] })
+        let kernels = self.dispatches.iter().zip(0..);
+        kernels.map(|(all, at)| if runs(&self.handovers, at) { &all[..] } else { &[] })
     }
 
     /// Readies the dispatches for a run, and gives its memory by buffer.
@@ -218,8 +218,8 @@ impl Plan {
         for Handover { kernel, input } in &handovers {
             buffers[code.schedule.kernels[*kernel].output.0] = inputs[*input].buffer.clone();
         }
-        let runs = |(_, kernel): &(_, usize)| !handovers.iter().any(|x| x.kernel == *kernel);
-        for dispatch in self.dispatches.iter_mut().zip(0..).filter(runs).flat_map(|(all, _)| all) {
+        let kernels = self.dispatches.iter_mut().zip(0..);
+        for dispatch in kernels.filter(|&(_, at)| runs(&handovers, at)).flat_map(|(all, _)| all) {
             let storage = dispatch.storage.iter().map(|source| match *source {
                 Source::Buffer(BufferId(index)) => &**buffers[index],
                 Source::Partials => &self.partials,
@@ -247,6 +247,10 @@ impl Plan {
         };
         self.kernels().map(time).collect()
     }
+}
+
+fn runs(handovers: &[Handover], kernel: usize) -> bool {
+    handovers.binary_search_by_key(&kernel, |handover| handover.kernel).is_err()
 }
 
 impl Dispatch {

@@ -129,7 +129,8 @@ impl Graph {
         Ok(simpler)
     }
 
-    /// Adds a node as it is. `ty` must be the type that [`Self::add`] would give it.
+    /// Adds a node as it is. Only a graph in which each `ty` is the one that [`Self::add`] would
+    /// give can be evaluated.
     pub fn push(&mut self, prim: Prim, operands: &[NodeId], ty: TensorType) -> NodeId {
         let is_static = !prim.reads_call()
             && ty.shape.iter().all(|dim| dim.as_static().is_some())

@@ -40,11 +40,14 @@ impl Call<'_, '_> {
             return Ok(Some(why.clone()));
         }
         let shaders = segment.on_gpu(gpu, self.graph, sizes);
-        let spare = shaders.as_ref().map_or(vec![], |x| self.spare(segment, x, released));
+        let mut spare = shaders.as_ref().map_or(vec![], |x| self.spare(segment, x, released));
         let outputs = match shaders {
             Ok(shaders) => match self.upload(gpu, seat, &segment.subgraph.inputs)? {
                 Ok(inputs) => self.submit(segment, shaders, (&inputs, &spare), sizes, later)?,
-                Err(error) => Err(error),
+                Err(error) => {
+                    spare.clear();
+                    Err(error)
+                }
             },
             Err(error) => Err(error),
         };

@@ -59,6 +59,7 @@ fn frontier(graph: &Graph, steady: &Steady, seats: &[Seat], setup: &Call) -> Vec
 }
 
 /// The form of a product's weights that the CPU can pack: bytes, or a matrix in any order.
+/// Where it cannot use the bytes after all, fusion converts them as it compiles.
 fn packed_from(
     graph: &Graph,
     product: NodeId,

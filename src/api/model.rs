@@ -35,10 +35,17 @@ pub struct Model {
 impl Model {
     /// Reads and verifies a model, or a profiled graph (`.json`).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_allowing(path, &[])
+    }
+
+    /// As [`Self::load`], for a model that may also read these files and folders outside its own.
+    pub fn load_allowing(path: impl AsRef<Path>, readable: &[&Path]) -> Result<Self> {
         let mut model = Self::unread(path.as_ref());
+        let readable = readable.iter().map(PathBuf::from).collect();
+        let settings = Settings { readable, ..Settings::default() };
         match profiled::is_named(&model.path) {
             true => drop(profiled::read(&model.path)?),
-            false => model.module = Some(model.module(&Settings::default())?.into()),
+            false => model.module = Some(model.module(&settings)?.into()),
         }
         Ok(model)
     }

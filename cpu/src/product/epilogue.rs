@@ -1,5 +1,6 @@
 //! Finds the start of a formula that a product can do in registers, before it stores a tile.
 
+use std::iter;
 use std::ops::Range;
 
 use bytemuck::cast_slice;
@@ -18,12 +19,6 @@ pub struct Epilogue {
     pub stages: Vec<Stage>,
     /// It takes the result of the stages as its core.
     pub rest: Interpreter,
-    /// Whether the rest only converts to `i8`, which holds the value unless that is NaN.
-    #[cfg_attr(
-        not(target_arch = "x86_64"),
-        expect(dead_code, reason = "only x86 multiplies bytes")
-    )]
-    pub gives_bytes: bool,
 }
 
 /// The value so far, combined with an operand.
@@ -42,32 +37,11 @@ enum Operand {
 impl Epilogue {
     /// The result has `pitch` columns.
     pub fn new(formula: &Formula, pitch: usize, sizes: &Sizes) -> Self {
-        let steps = &formula.0;
-        let is_core = |step: &Step| matches!(step.kind, StepKind::Core);
-        let mut current = steps.iter().position(is_core).expect("a formula reads its core");
-        let (mut stages, mut known) = (Vec::new(), Known::NOTHING);
-        while steps[current].dtype == DType::F32
-            && let Some(user) = only_user(steps, current)
-            && let Some((stage, last)) = round_trip(steps, user, known)
-                .or_else(|| Some((stage(steps, user, current, pitch, sizes)?, user)))
-        {
-            let literal =
-                if let Operand::Literal(tile) = &stage.operand { Some(tile[0]) } else { None };
-            if known.apply(stage.op, literal) {
-                stages.push(stage);
-            }
-            current = last;
-        }
-        let mut rest = formula.clone();
-        rest.0[current].kind = StepKind::Core;
-        let rest = rest.up_to(rest.result());
-        let gives_bytes = matches!(&rest.0[..], [_, last] if converts(last) && last.dtype == DType::I8)
-            && known.fits(DType::I8);
-        Self { stages, rest: Interpreter::new(&rest, sizes), gives_bytes }
+        Stages::of(formula, pitch, sizes).into_epilogue()
     }
 
     pub fn interpreted(formula: &Formula, sizes: &Sizes) -> Self {
-        Self { stages: vec![], rest: Interpreter::new(formula, sizes), gives_bytes: false }
+        Self { stages: vec![], rest: Interpreter::new(formula, sizes) }
     }
 
     /// For sums that are in memory: some `columns`, in whole vectors, of the rows from `row` on.
@@ -78,6 +52,59 @@ impl Epilogue {
                 combine(simd, stage.op, sums, &operand[row * row_stride..][..columns.len()]);
             }
         });
+    }
+}
+
+/// A walk from a formula's core, as far as its steps are stages.
+pub struct Stages<'a> {
+    formula: &'a Formula,
+    pitch: usize,
+    sizes: &'a Sizes,
+    pub found: Vec<Stage>,
+    /// The step whose value they give, and what they prove of it.
+    last_step: usize,
+    pub known: Known,
+}
+
+impl<'a> Stages<'a> {
+    pub fn of(formula: &'a Formula, pitch: usize, sizes: &'a Sizes) -> Self {
+        let is_core = |step: &Step| matches!(step.kind, StepKind::Core);
+        let core = formula.0.iter().position(is_core).expect("a formula reads its core");
+        let mut stages =
+            Self { formula, pitch, sizes, found: vec![], last_step: core, known: Known::NOTHING };
+        stages.resume_after(core, Known::NOTHING);
+        stages
+    }
+
+    /// The steps after them, as far as each is the only one to read the one before.
+    pub fn next_steps(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let steps = &self.formula.0;
+        let start = Some(self.last_step).filter(|&last| steps[last].dtype == DType::F32);
+        iter::successors(start, |&step| only_user(steps, step)).skip(1)
+    }
+
+    /// Goes on from a step that the kernel computes in some other way.
+    pub fn resume_after(&mut self, step: usize, known: Known) {
+        let Self { formula: Formula(steps), pitch, sizes, .. } = *self;
+        (self.last_step, self.known) = (step, known);
+        while let Some(user) = self.next_steps().next()
+            && let Some((stage, last)) = round_trip(steps, user, self.known)
+                .or_else(|| Some((stage(steps, user, self.last_step, pitch, sizes)?, user)))
+        {
+            let literal =
+                if let Operand::Literal(tile) = &stage.operand { Some(tile[0]) } else { None };
+            if self.known.apply(stage.op, literal) {
+                self.found.push(stage);
+            }
+            self.last_step = last;
+        }
+    }
+
+    pub fn into_epilogue(self) -> Epilogue {
+        let mut rest = self.formula.clone();
+        rest.0[self.last_step].kind = StepKind::Core;
+        let rest = Interpreter::new(&rest.up_to(rest.result()), self.sizes);
+        Epilogue { stages: self.found, rest }
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Known {
 impl Known {
     pub const NOTHING: Self =
         Self { least: f32::NEG_INFINITY, most: f32::INFINITY, is_whole: false };
+    #[cfg(target_arch = "x86_64")]
+    pub const WHOLE: Self = Self { is_whole: true, ..Self::NOTHING };
 
     /// Follows a stage, and tells whether that can change the value.
     pub fn apply(&mut self, op: StageOp, literal: Option<f32>) -> bool {

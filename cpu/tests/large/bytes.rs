@@ -39,7 +39,9 @@ impl Layer {
     }
 
     fn with(&mut self, op: Binary, x: NodeId, literal: f64) -> NodeId {
-        let literal = self.sketch.literal(literal, x);
+        let scalar = Tensor::scalar(self.sketch.graph[x].ty.dtype, Scalar::Float(literal));
+        let scalar = self.sketch.graph.constant(scalar);
+        let literal = self.sketch.broadcast(scalar, &[], x);
         self.sketch.binary(op, x, literal)
     }
 
@@ -55,6 +57,10 @@ impl Layer {
         let sums = self.sketch.binary(Binary::Add, sums, bias);
         let steps = self.with(Binary::Mul, sums, 1.0 / 512.0);
         let steps = self.map(ScalarOp::Unary(Unary::Round), steps);
+        self.stored(steps)
+    }
+
+    fn stored(&mut self, steps: NodeId) -> NodeId {
         let steps = self.with(Binary::Max, steps, -128.0);
         let steps = self.with(Binary::Min, steps, 127.0);
         self.map(ScalarOp::Convert(DType::I8), steps)
@@ -124,6 +130,30 @@ fn layers_follow_each_other_through_padding() {
             x = layer.quantised(sums);
         }
         layer.check(&format!("padded with {filler}"), x, 2);
+    }
+}
+
+#[test]
+fn a_quantised_residual_is_added() {
+    for (m, n, is_quantised) in [(13, 70, true), (300, 21, true), (7, 300, false)] {
+        let mut layer = Layer::new();
+        let (x, weights) = (layer.input(&[1, m, 9]), layer.weights(&[1, 9, n]));
+        let x = layer.counts(x);
+        let sums = layer.sketch.add(Prim::MatMul, &[x, weights]);
+        let terms = [(layer.input(&[1, m, n]), -1_234_567), (layer.quantised(sums), 765_432)];
+        let [other, own] = terms.map(|(stored, factor)| {
+            let counts = layer.counts(stored);
+            let counts = layer.map(ScalarOp::Convert(DType::I32), counts);
+            layer.with(Binary::Mul, counts, factor.into())
+        });
+        let sum = layer.sketch.binary(Binary::Add, other, own);
+        let sum = layer.with(Binary::Add, sum, 524_288.0);
+        let sum = layer.with(Binary::ShiftRight, sum, 20.0);
+        let mut result = layer.map(ScalarOp::Convert(DType::F32), sum);
+        if is_quantised {
+            result = layer.stored(result);
+        }
+        layer.check(&format!("{m}×{n}"), result, 1);
     }
 }
 

@@ -12,6 +12,8 @@ use crate::context::{Context, Result};
 
 const EXACT_IN_F32: f64 = 16_777_216.0;
 const SMALLEST_BASE: f64 = 4.0;
+/// The steps in a unit of anything narrower would overflow.
+const LEAST_SPAN: f64 = 1e-35;
 
 /// Whole numbers as `f32`, which stand for their products with a scale.
 #[derive(Clone, Copy)]
@@ -44,7 +46,7 @@ impl Steps {
         let [per_unit, scale, least] = cx.formulas(ends, |[low, high]| {
             let (low, high) = (low.min(0.0), high.max(0.0));
             let per_unit = if is_symmetric { 127.0 / high.max(-low) } else { 255.0 / (high - low) };
-            let per_unit = per_unit.unless(low.eq(high), 1.0);
+            let per_unit = per_unit.unless((high - low).lt(LEAST_SPAN), 1.0);
             let least =
                 if is_symmetric { low.like(-127.0) } else { (low * per_unit).unary(Unary::Round) };
             [per_unit, 1.0 / per_unit, least]

@@ -9,6 +9,9 @@ use crate::context::{Context, Result, invalid, unsupported};
 use crate::quantised::{Grid, Steps, exact_sums, quantised};
 use crate::tf::common::{split_last, with_new_axis};
 
+/// A total that is larger, times an input's offset, would be rounded before it cancels.
+const MAX_TOTAL: f64 = 65_536.0;
+
 /// Multiplies an input by weights, both floats. The features become the last axis.
 pub(super) type Product<'a> = &'a dyn Fn(&mut Context, [NodeId; 2]) -> Result<NodeId>;
 
@@ -25,7 +28,7 @@ struct Quantisation {
     scale: NodeId,
     /// The magnitudes of the weights that meet in one sum come to no more.
     bound: f64,
-    /// Their sum for each feature, unless padding makes that differ from place to place.
+    /// Their sum for each feature, for a matrix whose sums are all small.
     totals: Option<NodeId>,
 }
 
@@ -65,7 +68,7 @@ impl Weights {
         let terms = element_count(terms);
         let bound = match &cx.graph[values].prim {
             Prim::Constant(rows) if feature_axis == 0 && rows.dtype() == DType::I8 => {
-                heaviest_row(rows.as_slice(), terms)
+                largest_row(rows.as_slice(), terms, |weight| weight.abs())
             }
             _ => (grid.range[1] - grid.range[0]) * terms as f64,
         };
@@ -80,9 +83,18 @@ impl Weights {
         let mut rows = Self::of(cx, position, 0, &[terms])?;
         let columns = cx.transpose(rows.values, vec![1, 0])?;
         let mut matrix = with_new_axis(cx, columns, 0)?;
-        if let Some(Quantisation { scale, totals, .. }) = &mut rows.quantisation {
-            let floats = cx.convert(rows.values, cx.dtype(*scale))?;
-            *totals = Some(cx.reduce(Reduction::Sum, floats, &[1])?);
+        if let Some(Quantisation { scale, bound, totals }) = &mut rows.quantisation {
+            let largest = match &cx.graph[rows.values].prim {
+                Prim::Constant(bytes) if bytes.dtype() == DType::I8 => {
+                    largest_row(bytes.as_slice(), terms, |weight| weight)
+                }
+                _ => *bound,
+            };
+            if largest <= MAX_TOTAL {
+                let floats = cx.convert(rows.values, cx.dtype(*scale))?;
+                *totals = Some(cx.reduce(Reduction::Sum, floats, &[1])?);
+            }
+            // An LSTM applies it in each step, and should convert it once.
             matrix = cx.convert(matrix, cx.dtype(*scale))?;
         }
         Ok(Self { values: matrix, ..rows })
@@ -142,10 +154,10 @@ impl Weights {
     }
 }
 
-fn heaviest_row(weights: &[i8], length: usize) -> f64 {
-    let weight =
-        |row: &[i8]| row.iter().map(|weight| u64::from(weight.unsigned_abs())).sum::<u64>();
-    weights.chunks(length.max(1)).map(weight).max().unwrap_or(0) as f64
+/// The largest magnitude of a row's sum of `term`.
+fn largest_row(weights: &[i8], length: usize, term: impl Fn(i64) -> i64) -> f64 {
+    let sum = |row: &[i8]| row.iter().map(|&weight| term(weight.into())).sum::<i64>().abs();
+    weights.chunks(length.max(1)).map(sum).max().unwrap_or(0) as f64
 }
 
 /// The grid of the op's result and its scale, if it has just one.

@@ -3,7 +3,7 @@
 
 use devplace_tensor::{DType, Scalar, Tensor};
 
-use crate::Bench;
+use crate::{Bench, floats};
 
 const BYTES: &str = "!quant.uniform<i8:f32, 0.03125:-7>";
 const WEIGHTS: &str = "!quant.uniform<i8:f32, 0.0078125>";
@@ -15,14 +15,14 @@ const DENSE: &str = r#""tfl.fully_connected"(%x, %w, %none) {keep_num_dims = tru
 const CONVOLUTION: &str =
     r#""tfl.conv_2d"(%x, %w, %none) {padding = "SAME", stride_h = 1 : i32, stride_w = 1 : i32}"#;
 
-fn layer(op: &str, [input, weights, result]: [&str; 3], random: &mut fastrand::Rng) -> String {
+fn layer(op: &str, [input, weights, result]: [&str; 3], values: &[i8]) -> String {
     let shape = if op == DENSE { format!("8x{TERMS}") } else { format!("8x1x1x{TERMS}") };
     let (constant, stored) = if weights == "f32" { ("const", "f32") } else { ("qconst", "i8") };
-    let bytes = |_| match (random.i8(..), stored) {
+    let bytes = |&value| match (value, stored) {
         (weight, "f32") => f32::from(weight).to_le_bytes().into(),
         (weight, _) => vec![weight as u8],
     };
-    let hex: String = (0..8 * TERMS).flat_map(bytes).map(|byte| format!("{byte:02X}")).collect();
+    let hex: String = values.iter().flat_map(bytes).map(|byte| format!("{byte:02X}")).collect();
     format!(
         r#"
     !x = tensor<1x1x3x{TERMS}x{input}>
@@ -37,12 +37,28 @@ fn layer(op: &str, [input, weights, result]: [&str; 3], random: &mut fastrand::R
     )
 }
 
+/// Rows of one sign have a large total, which must not cost the sum its last bits.
+#[test]
+fn a_float_input_is_summed_exactly() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let weights: Vec<i8> = (0..8 * TERMS).map(|_| random.i8(60..)).collect();
+    let text = layer(DENSE, ["f32", WEIGHTS, "f32"], &weights);
+    let mut x = vec![0.0; 3 * TERMS];
+    (x[0], x[TERMS]) = (255.0, 1e-40);
+    let inputs = [floats(&[1, 1, 3, TERMS], &x)];
+    let bench = Bench { folds: true, ..Bench::new(&["CPU:0"]) };
+    let outputs = bench.with_session(&text, &inputs, |session| session.call(&inputs)).unwrap().0;
+    let first = weights.iter().step_by(TERMS).map(|&weight| 255.0 * f32::from(weight) / 128.0);
+    assert_eq!(outputs[0].as_slice::<f32>(), first.chain([0.0; 16]).collect::<Vec<_>>());
+}
+
 #[test]
 fn no_call_lays_them_out() {
     let mut random = fastrand::Rng::with_seed(5);
     let kinds = [["f32"; 3], ["f32", WEIGHTS, "f32"], [BYTES, WEIGHTS, RESULTS]];
     for (op, types) in kinds.into_iter().flat_map(|types| [(DENSE, types), (CONVOLUTION, types)]) {
-        let text = layer(op, types, &mut random);
+        let weights: Vec<i8> = (0..8 * TERMS).map(|_| random.i8(..)).collect();
+        let text = layer(op, types, &weights);
         let dtype = if types[0] == BYTES { DType::I8 } else { DType::F32 };
         let values = (0..3 * TERMS).map(|_| Scalar::Int(random.i128(-40..50)));
         let inputs = [Tensor::from_scalars(dtype, &[1, 1, 3, TERMS], values)];

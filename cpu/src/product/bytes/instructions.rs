@@ -49,6 +49,9 @@ pub(super) trait Bytes: Target {
     /// Adds to each sum the products of two pairs of `i16`.
     unsafe fn add_pairs(sums: Self::i32s, x: Self::i32s, weights: Self::i32s) -> Self::i32s;
     unsafe fn to_floats(sums: Self::i32s) -> Self::f32s;
+    /// Each value is a small whole number.
+    unsafe fn to_integers(values: Self::f32s) -> Self::i32s;
+    unsafe fn shift_right(values: Self::i32s, shifts: Self::i32s) -> Self::i32s;
     unsafe fn load_bytes(from: *const i8, count: usize) -> Self::i32s;
     /// Each value fits `i8`, or is NaN, which becomes 0.
     unsafe fn store_bytes(to: *mut i8, count: usize, values: Self::f32s);
@@ -79,6 +82,16 @@ impl Bytes for V4 {
     #[inline(always)]
     unsafe fn to_floats(sums: Self::i32s) -> Self::f32s {
         cast(_mm512_cvtepi32_ps(cast(sums)))
+    }
+
+    #[inline(always)]
+    unsafe fn to_integers(values: Self::f32s) -> Self::i32s {
+        cast(_mm512_cvttps_epi32(cast(values)))
+    }
+
+    #[inline(always)]
+    unsafe fn shift_right(values: Self::i32s, shifts: Self::i32s) -> Self::i32s {
+        cast(_mm512_srav_epi32(cast(values), cast(shifts)))
     }
 
     #[inline(always)]
@@ -117,6 +130,16 @@ impl Bytes for V3 {
     #[inline(always)]
     unsafe fn to_floats(sums: Self::i32s) -> Self::f32s {
         cast(_mm256_cvtepi32_ps(cast(sums)))
+    }
+
+    #[inline(always)]
+    unsafe fn to_integers(values: Self::f32s) -> Self::i32s {
+        cast(_mm256_cvttps_epi32(cast(values)))
+    }
+
+    #[inline(always)]
+    unsafe fn shift_right(values: Self::i32s, shifts: Self::i32s) -> Self::i32s {
+        cast(_mm256_srav_epi32(cast(values), cast(shifts)))
     }
 
     #[inline(always)]

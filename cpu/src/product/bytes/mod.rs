@@ -3,8 +3,10 @@
 //! They are cut up and finished as those of floats are. A sum is never split into stretches.
 #![allow(unsafe_code)]
 
+mod ending;
 mod instructions;
 mod panels;
+mod residual;
 mod tile;
 
 use std::sync::Arc;
@@ -12,7 +14,6 @@ use std::sync::Arc;
 use bytemuck::cast_slice;
 use devplace_fusion::{Core, Formula};
 
-use super::Epilogue;
 use super::left::Left;
 use super::micro::panel_size;
 use super::right::{PanelSize, Right};
@@ -22,9 +23,10 @@ use crate::kernel::Binding;
 use crate::shared::SharedOutput;
 use crate::storage::Storage;
 use crate::strided::pieces;
+use ending::Ending;
 pub use instructions::Vnni;
 use panels::Packing;
-use tile::{Results, Strip};
+use tile::{Addend, Results, Strip};
 
 /// Finishing a sum takes as long as this many of its products.
 const FINISH: usize = 48;
@@ -40,7 +42,7 @@ pub struct ByteProduct {
     packing: Packing,
     panel: PanelSize,
     weights: Arc<Storage>,
-    epilogue: Epilogue,
+    ending: Ending,
 }
 
 impl ByteProduct {
@@ -61,7 +63,7 @@ impl ByteProduct {
         Self {
             blocking: Blocking::new(&shape, bound, panel.width, binding.threads),
             padding: vec![zero_point; left.padding_length(&shape)],
-            epilogue: Epilogue::new(formula, shape.pitch, binding.sizes),
+            ending: Ending::new(formula, shape.pitch, binding.sizes),
             vnni,
             shape,
             left,
@@ -80,14 +82,14 @@ impl ByteProduct {
     }
 
     pub fn run(&self, call: &Call, output: &mut [u8]) {
-        let Self { shape, blocking, epilogue, .. } = self;
+        let Self { shape, blocking, ending: Ending { epilogue, gives_bytes, .. }, .. } = self;
         assert_eq!(output.len(), shape.batches * shape.m * shape.n * epilogue.rest.result_size());
         let output = SharedOutput::new(output);
         call.for_each(0..blocking.tasks(shape), &|task| {
             let block = blocking.block(shape, task);
             // SAFETY: the block is this task's, and lies inside the result.
             unsafe {
-                if epilogue.gives_bytes {
+                if *gives_bytes {
                     let first = output.as_ptr::<i8>().add(block.first(shape));
                     return self.multiply(call, &block, Results::Bytes(first), shape.pitch);
                 }
@@ -108,7 +110,13 @@ impl ByteProduct {
             &cast_slice(&self.weights)[block.batch * packing.matrix_len(shape.n, *panel)..];
         for columns in pieces(block.columns.clone(), panel.width) {
             let offset = columns.start - block.columns.start;
-            block.stages(call, &self.epilogue, offset..offset + columns.len(), &mut stages);
+            block.stages(call, &self.ending.epilogue, offset..offset + columns.len(), &mut stages);
+            let residual = self.ending.residual.map(|(residual, stages_before)| {
+                let bytes =
+                    &call.read(residual.buffer)[residual.offset + block.first(shape) + offset..];
+                assert!((block.rows.len() - 1) * shape.pitch + columns.len() <= bytes.len());
+                Addend { residual, stages_before, first: bytes.as_ptr().cast(), pitch: shape.pitch }
+            });
             let strip = Strip {
                 rows: block.rows.len(),
                 columns: columns.len(),
@@ -118,10 +126,11 @@ impl ByteProduct {
                 zero_point: self.zero_point,
                 panel: &matrix[packing.panel(&columns, *panel)],
                 stages: &stages,
+                residual,
                 results: results.after(offset),
                 pitch,
             };
-            // SAFETY: the table and the stages were checked against their buffers as they were
+            // SAFETY: the table, the stages and the residual were checked against their buffers as they were
             // made, and the caller vouches for the results.
             unsafe { self.vnni.multiply(&strip) }
         }

@@ -5,6 +5,8 @@
 use super::super::strip::{ROWS, StripStage};
 use super::super::tile::{Tile, last_lanes};
 use super::instructions::Bytes;
+use super::residual::Residual;
+use crate::isa::prefetch;
 
 /// One panel's share of a block.
 pub struct Strip<'a> {
@@ -19,7 +21,17 @@ pub struct Strip<'a> {
     pub zero_point: i8,
     pub panel: &'a [i32],
     pub stages: &'a [StripStage],
+    pub residual: Option<Addend>,
     pub results: Results,
+    pub pitch: usize,
+}
+
+/// A strip's share of a residual.
+#[derive(Clone, Copy)]
+pub struct Addend {
+    pub residual: Residual,
+    pub stages_before: usize,
+    pub first: *const i8,
     pub pitch: usize,
 }
 
@@ -72,7 +84,7 @@ unsafe fn tiles<S: Bytes, const R: usize, const V: usize>(
     first_row: usize,
     count: usize,
 ) {
-    let body = inlined(
+    let body = attributed(
         #[inline(always)]
         || {
             let (totals, weights) = strip.panel.split_at(V * S::F32_LANES);
@@ -108,7 +120,7 @@ unsafe fn tiles<S: Bytes, const R: usize, const V: usize>(
 }
 
 /// A closure can be given an attribute only as an argument.
-fn inlined<F: FnOnce()>(body: F) -> F {
+fn attributed<F: FnOnce()>(body: F) -> F {
     body
 }
 
@@ -192,6 +204,26 @@ impl<S: Bytes, const R: usize, const V: usize> Sums<S, R, V> {
         }
     }
 
+    #[inline(always)]
+    unsafe fn add_residual(&self, tile: &mut Tile<S, R, V>, addend: &Addend, last: usize) {
+        let (simd, Addend { residual, first, pitch, .. }) = (self.simd, *addend);
+        let (own_factor, factor) =
+            (simd.splat_i32s(residual.own_factor), simd.splat_i32s(residual.factor));
+        let (constant, shift) =
+            (simd.splat_i32s(residual.constant), simd.splat_i32s(residual.shift));
+        for row in 0..R {
+            let bytes = first.add((self.row + row) * pitch);
+            prefetch(bytes.wrapping_add(R * pitch));
+            for v in 0..V {
+                let count = if v == V - 1 { last } else { S::F32_LANES };
+                let x = simd.mul_i32s(S::load_bytes(bytes.add(v * S::F32_LANES), count), factor);
+                let own = simd.mul_i32s(S::to_integers(tile.sums[row][v]), own_factor);
+                let sum = simd.add_i32s(simd.add_i32s(own, x), constant);
+                tile.sums[row][v] = S::to_floats(S::shift_right(sum, shift));
+            }
+        }
+    }
+
     /// The last vector has `last` columns.
     #[inline(always)]
     unsafe fn finish(self, strip: &Strip, last: usize) {
@@ -201,7 +233,12 @@ impl<S: Bytes, const R: usize, const V: usize> Sums<S, R, V> {
                 tile.sums[row][v] = S::to_floats(self.sums[row][v]);
             }
         }
-        tile.apply(strip.stages);
+        let before = strip.residual.map_or(strip.stages.len(), |addend| addend.stages_before);
+        tile.apply(&strip.stages[..before]);
+        if let Some(addend) = &strip.residual {
+            self.add_residual(&mut tile, addend, last);
+            tile.apply(&strip.stages[before..]);
+        }
         let first = match strip.results {
             Results::Floats(first) => return tile.store_all(first, strip.pitch),
             Results::Bytes(first) => first.add(self.row * strip.pitch),
