@@ -173,7 +173,9 @@ impl Program {
                 .pool
                 .install(|| positions.into_par_iter().with_max_len(1).filter_map(bind).collect()),
         };
-        let nanos = kernels.iter().map(|(_, kernel)| kernel.nanos);
+        // A copy that is left out in all rounds of a loop but the first is no reason to wake the pool.
+        let regular = kernels.iter().filter(|(at, _)| self.handovers[*at].is_none());
+        let nanos = regular.map(|(_, kernel)| kernel.nanos);
         let long = nanos.filter(|&nanos| nanos >= THREADED_KERNEL_NANOS);
         let threaded = threads > 1 && long.fold(0, usize::saturating_add) >= THREADED_PROGRAM_NANOS;
         let output_shapes = self.schedule.outputs.iter().map(|o| sizes.shape(&o.shape)).collect();

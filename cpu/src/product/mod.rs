@@ -21,6 +21,7 @@ mod right;
 mod shape;
 mod strip;
 mod tile;
+mod usual;
 mod weights;
 
 use std::sync::Arc;

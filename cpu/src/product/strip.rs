@@ -41,7 +41,7 @@ pub struct StripStage {
 }
 
 /// The operand of `Max` and `Min` is never NaN.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum StageOp {
     Add,
     Sub,

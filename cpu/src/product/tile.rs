@@ -4,7 +4,8 @@
 
 use pulp::MemMask;
 
-use super::strip::{StageOp, Strip, StripStage};
+use super::strip::{ROWS, StageOp, Strip, StripStage};
+use super::usual::{ORDER, Usual};
 use crate::isa::{Target, prefetch};
 use crate::storage::CACHE_LINE;
 
@@ -20,23 +21,65 @@ pub unsafe fn tiles<S: Target, const R: usize, const V: usize>(
     first_row: usize,
     count: usize,
 ) {
+    let rows = (first_row, count);
+    // SAFETY: the caller's promise.
+    unsafe {
+        // The cases that take the time each get a function, and so all the registers.
+        if const { R == ROWS }
+            && let Some(usual) = &Usual::of(strip.stages)
+        {
+            return match strip.is_depthwise {
+                true => each_tile::<S, R, V>(
+                    simd,
+                    strip,
+                    rows,
+                    #[inline(always)]
+                    |tile, _| {
+                        tile.add_taps(strip);
+                        tile.finish(strip, Some(usual));
+                    },
+                ),
+                false => each_tile::<S, R, V>(
+                    simd,
+                    strip,
+                    rows,
+                    #[inline(always)]
+                    |tile, upcoming| {
+                        tile.add_products(strip, upcoming);
+                        tile.finish(strip, Some(usual));
+                    },
+                ),
+            };
+        }
+        each_tile::<S, R, V>(
+            simd,
+            strip,
+            rows,
+            #[inline(always)]
+            |tile, upcoming| {
+                match strip.is_depthwise {
+                    true => tile.add_taps(strip),
+                    false => tile.add_products(strip, upcoming),
+                }
+                tile.finish(strip, None);
+            },
+        )
+    }
+}
+
+fn each_tile<S: Target, const R: usize, const V: usize>(
+    simd: S,
+    strip: &Strip<f32>,
+    (first_row, count): (usize, usize),
+    compute: impl Fn(&mut Tile<S, R, V>, &mut Upcoming),
+) {
     simd.enable(
         #[inline(always)]
         || {
             let mask = last_lanes(simd, strip.columns - (V - 1) * S::F32_LANES);
             let mut upcoming = Upcoming::new(strip, count);
             for index in 0..count {
-                let mut tile = Tile::<S, R, V>::new(simd, mask, first_row + index * R);
-                // SAFETY: the caller's promise.
-                unsafe {
-                    match (strip.is_depthwise, mask) {
-                        // Naming each case keeps the test for a mask out of the loop.
-                        (true, None) => tile.add_depthwise(strip, None),
-                        (true, Some(mask)) => tile.add_depthwise(strip, Some(mask)),
-                        (false, _) => tile.add_products(strip, &mut upcoming),
-                    }
-                    tile.finish(strip);
-                }
+                compute(&mut Tile::new(simd, mask, first_row + index * R), &mut upcoming);
             }
         },
     );
@@ -90,7 +133,7 @@ pub struct Tile<S: Target, const R: usize, const V: usize> {
     pub sums: [[S::f32s; V]; R],
     /// The lanes of the last vector, if that is not whole.
     mask: Option<S::m32s>,
-    row: usize,
+    pub row: usize,
 }
 
 impl<S: Target, const R: usize, const V: usize> Tile<S, R, V> {
@@ -150,6 +193,17 @@ impl<S: Target, const R: usize, const V: usize> Tile<S, R, V> {
     }
 
     #[inline(always)]
+    unsafe fn add_taps(&mut self, strip: &Strip<f32>) {
+        // SAFETY: the caller's promise. Naming each case keeps the test for a mask out of the loop.
+        unsafe {
+            match self.mask {
+                None => self.add_depthwise(strip, None),
+                Some(mask) => self.add_depthwise(strip, Some(mask)),
+            }
+        }
+    }
+
+    #[inline(always)]
     unsafe fn add_depthwise(&mut self, strip: &Strip<f32>, mask: Option<S::m32s>) {
         let (simd, mut right) = (self.simd, strip.right);
         for run in 0..strip.runs {
@@ -169,15 +223,33 @@ impl<S: Target, const R: usize, const V: usize> Tile<S, R, V> {
     }
 
     #[inline(always)]
-    unsafe fn finish(&mut self, strip: &Strip<f32>) {
+    unsafe fn finish(&mut self, strip: &Strip<f32>, usual: Option<&Usual>) {
         // SAFETY: the sums and the operands have the strip's rows and columns.
         unsafe {
             if strip.accumulates {
                 self.combine(StageOp::Add, strip.sums, strip.sums_pitch);
             }
-            self.apply(strip.stages);
+            match usual {
+                Some(usual) => self.apply_usual(usual),
+                None => self.apply(strip.stages),
+            }
             self.store_all(strip.sums, strip.sums_pitch);
         }
+    }
+
+    #[inline(always)]
+    pub unsafe fn apply_usual(&mut self, Usual(stages): &Usual) {
+        macro_rules! at {
+            ($($place:literal)*) => {$(
+                if let Some(stage) = stages[$place] {
+                    let (op, has_rows) = ORDER[$place];
+                    // SAFETY: the operand has the strip's rows and columns.
+                    unsafe { self.combine(op, stage.operand, usize::from(has_rows) * stage.row_stride) }
+                }
+            )*};
+        }
+        const { assert!(ORDER.len() == 10) };
+        at!(0 1 2 3 4 5 6 7 8 9);
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@
 
 use super::super::strip::{ROWS, StripStage};
 use super::super::tile::{Tile, last_lanes};
+use super::super::usual::Usual;
 use super::instructions::Bytes;
 use super::residual::Residual;
 use crate::isa::prefetch;
@@ -33,6 +34,35 @@ pub struct Addend {
     pub stages_before: usize,
     pub first: *const i8,
     pub pitch: usize,
+}
+
+#[allow(unsafe_op_in_unsafe_fn, reason = "the tile is in the strip, and the machine has VNNI")]
+impl Addend {
+    /// The last vector has `last` columns.
+    #[inline(always)]
+    unsafe fn add_to<S: Bytes, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        tile: &mut Tile<S, R, V>,
+        last: usize,
+    ) {
+        let Self { residual, first, pitch, .. } = *self;
+        let (own_factor, factor) =
+            (simd.splat_i32s(residual.own_factor), simd.splat_i32s(residual.factor));
+        let (constant, shift) =
+            (simd.splat_i32s(residual.constant), simd.splat_i32s(residual.shift));
+        for row in 0..R {
+            let bytes = first.add((tile.row + row) * pitch);
+            prefetch(bytes.wrapping_add(R * pitch));
+            for v in 0..V {
+                let count = if v == V - 1 { last } else { S::F32_LANES };
+                let x = simd.mul_i32s(S::load_bytes(bytes.add(v * S::F32_LANES), count), factor);
+                let own = simd.mul_i32s(S::to_integers(tile.sums[row][v]), own_factor);
+                let sum = simd.add_i32s(simd.add_i32s(own, x), constant);
+                tile.sums[row][v] = S::to_floats(S::shift_right(sum, shift));
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -71,9 +101,43 @@ unsafe fn by_height<S: Bytes, const V: usize>(simd: S, strip: &Strip) {
     let (full, rest) = (strip.rows / ROWS, strip.rows % ROWS);
     // SAFETY: the caller's promise. These tiles cover the strip's rows and no more.
     unsafe {
-        tiles::<S, ROWS, V>(simd, strip, 0, full);
-        tiles::<S, 2, V>(simd, strip, full * ROWS, rest / 2);
-        tiles::<S, 1, V>(simd, strip, strip.rows - rest % 2, rest % 2);
+        match &Usual::of(strip.stages).filter(|_| strip.residual.is_none()) {
+            Some(usual) => tiles::<S, ROWS, V>(
+                simd,
+                strip,
+                (0, full),
+                #[inline(always)]
+                |tile| tile.apply_usual(usual),
+            ),
+            None => any_tiles::<S, ROWS, V>(simd, strip, (0, full)),
+        }
+        any_tiles::<S, 2, V>(simd, strip, (full * ROWS, rest / 2));
+        any_tiles::<S, 1, V>(simd, strip, (strip.rows - rest % 2, rest % 2));
+    }
+}
+
+unsafe fn any_tiles<S: Bytes, const R: usize, const V: usize>(
+    simd: S,
+    strip: &Strip,
+    rows: (usize, usize),
+) {
+    let before = strip.residual.map_or(strip.stages.len(), |addend| addend.stages_before);
+    let (before, after) = strip.stages.split_at(before);
+    // SAFETY: the caller's promise.
+    unsafe {
+        tiles::<S, R, V>(
+            simd,
+            strip,
+            rows,
+            #[inline(always)]
+            |tile| {
+                tile.apply(before);
+                if let Some(addend) = &strip.residual {
+                    addend.add_to(simd, tile, strip.columns - (V - 1) * S::F32_LANES);
+                    tile.apply(after);
+                }
+            },
+        )
     }
 }
 
@@ -81,8 +145,8 @@ unsafe fn by_height<S: Bytes, const V: usize>(simd: S, strip: &Strip) {
 unsafe fn tiles<S: Bytes, const R: usize, const V: usize>(
     simd: S,
     strip: &Strip,
-    first_row: usize,
-    count: usize,
+    (first_row, count): (usize, usize),
+    apply_stages: impl Fn(&mut Tile<S, R, V>),
 ) {
     let body = attributed(
         #[inline(always)]
@@ -110,7 +174,7 @@ unsafe fn tiles<S: Bytes, const R: usize, const V: usize>(
                         Some(first) => sums.add_depthwise(strip, weights, first, last),
                         None => sums.add_products(strip, weights),
                     }
-                    sums.finish(strip, last);
+                    sums.finish(strip, last, &apply_stages);
                 }
             }
         },
@@ -204,41 +268,16 @@ impl<S: Bytes, const R: usize, const V: usize> Sums<S, R, V> {
         }
     }
 
-    #[inline(always)]
-    unsafe fn add_residual(&self, tile: &mut Tile<S, R, V>, addend: &Addend, last: usize) {
-        let (simd, Addend { residual, first, pitch, .. }) = (self.simd, *addend);
-        let (own_factor, factor) =
-            (simd.splat_i32s(residual.own_factor), simd.splat_i32s(residual.factor));
-        let (constant, shift) =
-            (simd.splat_i32s(residual.constant), simd.splat_i32s(residual.shift));
-        for row in 0..R {
-            let bytes = first.add((self.row + row) * pitch);
-            prefetch(bytes.wrapping_add(R * pitch));
-            for v in 0..V {
-                let count = if v == V - 1 { last } else { S::F32_LANES };
-                let x = simd.mul_i32s(S::load_bytes(bytes.add(v * S::F32_LANES), count), factor);
-                let own = simd.mul_i32s(S::to_integers(tile.sums[row][v]), own_factor);
-                let sum = simd.add_i32s(simd.add_i32s(own, x), constant);
-                tile.sums[row][v] = S::to_floats(S::shift_right(sum, shift));
-            }
-        }
-    }
-
     /// The last vector has `last` columns.
     #[inline(always)]
-    unsafe fn finish(self, strip: &Strip, last: usize) {
+    unsafe fn finish(self, strip: &Strip, last: usize, apply_stages: &impl Fn(&mut Tile<S, R, V>)) {
         let mut tile = Tile::<S, R, V>::new(self.simd, last_lanes(self.simd, last), self.row);
         for row in 0..R {
             for v in 0..V {
                 tile.sums[row][v] = S::to_floats(self.sums[row][v]);
             }
         }
-        let before = strip.residual.map_or(strip.stages.len(), |addend| addend.stages_before);
-        tile.apply(&strip.stages[..before]);
-        if let Some(addend) = &strip.residual {
-            self.add_residual(&mut tile, addend, last);
-            tile.apply(&strip.stages[before..]);
-        }
+        apply_stages(&mut tile);
         let first = match strip.results {
             Results::Floats(first) => return tile.store_all(first, strip.pitch),
             Results::Bytes(first) => first.add(self.row * strip.pitch),
