@@ -196,9 +196,12 @@ impl Adapter {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: self.features,
             required_limits: self.limits.clone(),
-            // SAFETY: the only such feature is cooperative matrices, which `cooperative.wgsl` uses
-            // in listed sizes, with whole subgroups and within its arrays.
-            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+            experimental_features: match self.has(MATRICES) {
+                // SAFETY: the only such feature is cooperative matrices, which `cooperative.wgsl`
+                // uses in listed sizes, with whole subgroups and within its arrays.
+                true => unsafe { wgpu::ExperimentalFeatures::enabled() },
+                false => wgpu::ExperimentalFeatures::disabled(),
+            },
             ..Default::default()
         };
         match pollster::block_on(self.adapter.request_device(&descriptor)) {

@@ -6,7 +6,8 @@ use std::arch::x86_64::*;
 use pulp::cast;
 use pulp::x86::{V3, V4};
 
-use super::tile::{Strip, multiply};
+use super::strip::Strip;
+use super::tile::multiply;
 use crate::isa::{Isa, Target};
 
 /// Holding a value proves that this machine has the instructions.

@@ -7,6 +7,7 @@ mod ending;
 mod instructions;
 mod panels;
 mod residual;
+mod strip;
 mod tile;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use crate::strided::pieces;
 use ending::Ending;
 pub use instructions::Vnni;
 use panels::Packing;
-use tile::{Addend, Results, Strip};
+use strip::{Addend, Results, Strip};
 
 /// Finishing a sum takes as long as this many of its products.
 const FINISH: usize = 48;
@@ -130,8 +131,8 @@ impl ByteProduct {
                 results: results.after(offset),
                 pitch,
             };
-            // SAFETY: the table, the stages and the residual were checked against their buffers as they were
-            // made, and the caller vouches for the results.
+            // SAFETY: the table, the stages and the residual were checked against their buffers
+            // as they were made, and the caller vouches for the results.
             unsafe { self.vnni.multiply(&strip) }
         }
     }

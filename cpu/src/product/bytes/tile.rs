@@ -2,84 +2,12 @@
 #![allow(unsafe_code)]
 #![allow(clippy::needless_range_loop, reason = "loops over constants unroll into registers")]
 
-use super::super::strip::{ROWS, StripStage};
+use super::super::strip::ROWS;
 use super::super::tile::{Tile, last_lanes};
 use super::super::usual::Usual;
 use super::instructions::Bytes;
-use super::residual::Residual;
+use super::strip::{Addend, Results, Strip};
 use crate::isa::prefetch;
-
-/// One panel's share of a block.
-pub struct Strip<'a> {
-    pub rows: usize,
-    pub columns: usize,
-    /// A pointer for each row of each run.
-    pub left: &'a [*const i8],
-    /// Where a run has one element for each column: the place of the first.
-    pub depthwise_from: Option<usize>,
-    /// Elements in each run.
-    pub length: usize,
-    pub zero_point: i8,
-    pub panel: &'a [i32],
-    pub stages: &'a [StripStage],
-    pub residual: Option<Addend>,
-    pub results: Results,
-    pub pitch: usize,
-}
-
-/// A strip's share of a residual.
-#[derive(Clone, Copy)]
-pub struct Addend {
-    pub residual: Residual,
-    pub stages_before: usize,
-    pub first: *const i8,
-    pub pitch: usize,
-}
-
-#[allow(unsafe_op_in_unsafe_fn, reason = "the tile is in the strip, and the machine has VNNI")]
-impl Addend {
-    /// The last vector has `last` columns.
-    #[inline(always)]
-    unsafe fn add_to<S: Bytes, const R: usize, const V: usize>(
-        &self,
-        simd: S,
-        tile: &mut Tile<S, R, V>,
-        last: usize,
-    ) {
-        let Self { residual, first, pitch, .. } = *self;
-        let (own_factor, factor) =
-            (simd.splat_i32s(residual.own_factor), simd.splat_i32s(residual.factor));
-        let (constant, shift) =
-            (simd.splat_i32s(residual.constant), simd.splat_i32s(residual.shift));
-        for row in 0..R {
-            let bytes = first.add((tile.row + row) * pitch);
-            prefetch(bytes.wrapping_add(R * pitch));
-            for v in 0..V {
-                let count = if v == V - 1 { last } else { S::F32_LANES };
-                let x = simd.mul_i32s(S::load_bytes(bytes.add(v * S::F32_LANES), count), factor);
-                let own = simd.mul_i32s(S::to_integers(tile.sums[row][v]), own_factor);
-                let sum = simd.add_i32s(simd.add_i32s(own, x), constant);
-                tile.sums[row][v] = S::to_floats(S::shift_right(sum, shift));
-            }
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Results {
-    Floats(*mut f32),
-    Bytes(*mut i8),
-}
-
-impl Results {
-    #[inline(always)]
-    pub fn after(self, elements: usize) -> Self {
-        match self {
-            Self::Floats(first) => Self::Floats(first.wrapping_add(elements)),
-            Self::Bytes(first) => Self::Bytes(first.wrapping_add(elements)),
-        }
-    }
-}
 
 /// Covers a strip with tiles of the sizes that fit.
 ///
@@ -148,24 +76,22 @@ unsafe fn tiles<S: Bytes, const R: usize, const V: usize>(
     (first_row, count): (usize, usize),
     apply_stages: impl Fn(&mut Tile<S, R, V>),
 ) {
-    let body = attributed(
-        #[inline(always)]
-        || {
-            let (totals, weights) = strip.panel.split_at(V * S::F32_LANES);
-            // The instruction for dense runs takes unsigned bytes, which are 128 more.
-            let zero =
-                i32::from(strip.zero_point) + if strip.depthwise_from.is_some() { 0 } else { 128 };
-            let mut start: [S::i32s; V] =
-                *S::as_simd_i32s(totals).0.first_chunk().expect("it has V");
-            for total in &mut start {
-                *total = simd.mul_i32s(*total, simd.splat_i32s(-zero));
-            }
-            let last = strip.columns - (V - 1) * S::F32_LANES;
-            for row in (first_row..).step_by(R).take(count) {
-                let mut sums = Sums::<S, R, V> { simd, sums: [start; R], row };
-                // SAFETY: the caller's promise.
-                unsafe {
-                    let weights = weights.as_ptr().cast();
+    let (totals, weights) = strip.panel.split_at(V * S::F32_LANES);
+    let totals: [S::i32s; V] = *S::as_simd_i32s(totals).0.first_chunk().expect("it has V");
+    // The instruction for dense runs takes unsigned bytes, which are 128 more.
+    let zero = i32::from(strip.zero_point) + if strip.depthwise_from.is_some() { 0 } else { 128 };
+    // SAFETY: the caller's promise.
+    unsafe {
+        simd.with_vnni(
+            #[inline(always)]
+            || {
+                let (mut start, weights) = (totals, weights.as_ptr().cast());
+                for total in &mut start {
+                    *total = simd.mul_i32s(*total, simd.splat_i32s(-zero));
+                }
+                let last = strip.columns - (V - 1) * S::F32_LANES;
+                for row in (first_row..).step_by(R).take(count) {
+                    let mut sums = Sums::<S, R, V> { simd, sums: [start; R], row };
                     match strip.depthwise_from {
                         // Naming a whole vector keeps masks out of the loop.
                         Some(first) if last == S::F32_LANES => {
@@ -176,16 +102,9 @@ unsafe fn tiles<S: Bytes, const R: usize, const V: usize>(
                     }
                     sums.finish(strip, last, &apply_stages);
                 }
-            }
-        },
-    );
-    // SAFETY: the caller's promise.
-    unsafe { simd.with_vnni(body) }
-}
-
-/// A closure can be given an attribute only as an argument.
-fn attributed<F: FnOnce()>(body: F) -> F {
-    body
+            },
+        )
+    }
 }
 
 /// Its methods need the addresses of the strip to be valid for its rows.
@@ -290,6 +209,35 @@ impl<S: Bytes, const R: usize, const V: usize> Sums<S, R, V> {
                     true => S::store_bytes(to, last, values),
                     false => S::store_bytes(to, S::F32_LANES, values),
                 }
+            }
+        }
+    }
+}
+
+#[allow(unsafe_op_in_unsafe_fn, reason = "the tile is in the strip, and the machine has VNNI")]
+impl Addend {
+    /// The last vector has `last` columns.
+    #[inline(always)]
+    unsafe fn add_to<S: Bytes, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        tile: &mut Tile<S, R, V>,
+        last: usize,
+    ) {
+        let Self { residual, first, pitch, .. } = *self;
+        let (own_factor, factor) =
+            (simd.splat_i32s(residual.own_factor), simd.splat_i32s(residual.factor));
+        let (constant, shift) =
+            (simd.splat_i32s(residual.constant), simd.splat_i32s(residual.shift));
+        for row in 0..R {
+            let bytes = first.add((tile.row + row) * pitch);
+            prefetch(bytes.wrapping_add(R * pitch));
+            for v in 0..V {
+                let count = if v == V - 1 { last } else { S::F32_LANES };
+                let x = simd.mul_i32s(S::load_bytes(bytes.add(v * S::F32_LANES), count), factor);
+                let own = simd.mul_i32s(S::to_integers(tile.sums[row][v]), own_factor);
+                let sum = simd.add_i32s(simd.add_i32s(own, x), constant);
+                tile.sums[row][v] = S::to_floats(S::shift_right(sum, shift));
             }
         }
     }
