@@ -195,7 +195,9 @@ fn named_file(text: &str) -> Result<(String, PathBuf), String> {
     let path = Path::new(text);
     let is_archive = matches!(Format::of(path), Ok(Format::Archive(_)));
     // A folder such as `lr=0.1` is no name.
-    let is_path = path.is_file() || path.parent().is_some_and(Path::is_dir);
+    let is_path = path
+        .parent()
+        .is_some_and(|folder| folder.to_string_lossy().contains('=') && folder.is_dir());
     let named = text.split_once('=').filter(|_| !(is_archive && is_path));
     let named = named.or(is_archive.then_some((ALL, text)));
     let (name, file) = named.ok_or("write it as NAME=FILE; only an archive needs no name")?;

@@ -42,7 +42,7 @@ impl ModelFiles {
             return Ok(path);
         }
         let why = format!(
-            "it lies outside the model's folder, {}, and no job lists it as `readable`",
+            "it lies outside the model's folder, {}, and is not listed as `readable`",
             folder.display()
         );
         Err(io::Error::new(ErrorKind::PermissionDenied, why))

@@ -24,12 +24,15 @@ pub struct InitArguments {
     /// The file to write, which must not exist
     #[arg(long, value_name = "FILE", default_value = "job.toml")]
     pub job: PathBuf,
+    /// A file or folder outside the model's own that it may read
+    #[arg(long, value_name = "PATH")]
+    pub readable: Vec<PathBuf>,
 }
 
 pub fn init(arguments: &InitArguments) -> Result<(), Refusal> {
-    let InitArguments { model: path, devices, entry, job } = arguments;
+    let InitArguments { model: path, devices, entry, job, readable } = arguments;
     check_destination(job)?;
-    let model = Model::load(path)?;
+    let model = Model::load_allowing(path, &Vec::from_iter(readable.iter().map(PathBuf::as_path)))?;
     let entries = model.entries();
     let usual = ["serving_default", "main"].into_iter().find(|name| entries.contains(name));
     let entry = entry.as_deref().or(usual).or(entries.first().copied());
@@ -41,6 +44,7 @@ pub fn init(arguments: &InitArguments) -> Result<(), Refusal> {
     let signature = model.signature(&entry.into_iter().fold(options, Options::entry))?;
     let fields = [
         ("model", quoted(&seen_from(job, path)?)),
+        ("readable", readable_line(job, readable)?),
         ("entry", entry_line(entry, &entries)),
         ("devices", devices_line(devices)),
         ("ports", port_tables(&signature)),
@@ -71,7 +75,7 @@ fn filled(fields: &[(&str, String)]) -> String {
     TEMPLATE.split('$').enumerate().map(value).collect()
 }
 
-/// The model's path as the job has to give it.
+/// A path as the job has to give it.
 fn seen_from(job: &Path, model: &Path) -> Result<String, Diagnostic> {
     let folder = job.parent().unwrap_or(job);
     let path = match folder.components().all(|part| part.as_os_str() == ".") {
@@ -83,6 +87,14 @@ fn seen_from(job: &Path, model: &Path) -> Result<String, Diagnostic> {
     };
     path.into_os_string().into_string().map_err(|_| {
         Diagnostic::new(format!("a job cannot name {}, which is not UTF-8", model.display()))
+    })
+}
+
+fn readable_line(job: &Path, readable: &[PathBuf]) -> Result<String, Diagnostic> {
+    let paths = readable.iter().map(|path| Ok(quoted(&seen_from(job, path)?)));
+    Ok(match &paths.collect::<Result<Vec<_>, Diagnostic>>()?[..] {
+        [] => "# readable = []  # what the model may read outside its own folder".into(),
+        paths => format!("readable = [{}]", paths.join(", ")),
     })
 }
 

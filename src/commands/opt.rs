@@ -22,6 +22,9 @@ pub struct OptArguments {
     /// Treat the chunks between `// -----` lines separately
     #[arg(long)]
     pub split_input_file: bool,
+    /// A file or folder outside the model's own that it may read
+    #[arg(long, value_name = "PATH")]
+    pub readable: Vec<PathBuf>,
 }
 
 pub fn opt(arguments: &OptArguments) -> Result<(), Refusal> {
@@ -54,7 +57,7 @@ fn modules(arguments: &OptArguments) -> Result<Vec<Result<Module, Diagnostic>>, 
         path if arguments.split_input_file || files::extension(path) == "mlir" => {
             Source::read(path)?
         }
-        path => return Ok(vec![devplace_formats::read(path)]),
+        path => return Ok(vec![devplace_formats::read_allowing(path, &arguments.readable)]),
     };
     Ok(match arguments.split_input_file {
         true => devplace_ir::parse_chunks(&source),

@@ -64,7 +64,10 @@ fn copy_parts(model: &ModelFiles, new: &mut Folder) -> io::Result<()> {
             let real = model.resolve(&part)?;
             let mut above = from.ancestors().skip(1);
             if real.is_file() {
-                new.add(&part, |out| io::copy(&mut File::open(&from)?, out).map(drop))
+                new.add(&part, |out| {
+                    out.get_ref().set_permissions(real.metadata()?.permissions())?;
+                    io::copy(&mut File::open(&real)?, out).map(drop)
+                })
             } else if above.any(|folder| files::resolved(folder).starts_with(&real)) {
                 Err(io::Error::other("the copy would have to contain itself"))
             } else {

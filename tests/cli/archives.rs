@@ -67,6 +67,14 @@ fn an_archive_may_lie_in_a_folder_whose_name_has_an_equals_sign() {
 }
 
 #[test]
+fn a_scoped_name_is_no_path_even_beside_a_folder_of_its_scope() {
+    let scoped = MODEL.replace("inputs = \"x,n", "inputs = \"in/x,n");
+    let folder = with_archives(&[("scoped.mlir", &scoped)]);
+    fs::create_dir(folder.path("in")).unwrap();
+    folder.run("run scoped.mlir --input in/x=named.npz").refused(&["only n, x"]);
+}
+
+#[test]
 fn a_bad_archive_is_refused_with_its_cause() {
     let folder =
         with_archives(&[("other.mlir", &MODEL.replace("inputs = \"x,n", "inputs = \"x,m"))]);

@@ -115,6 +115,9 @@ fn no_part_of_a_saved_model_links_out_of_it_unless_the_job_allows_it() {
             run("module").refused(&[part, "outside the model's folder"]);
             run("job.toml").done();
         }
+        folder.run("opt module --readable elsewhere").done();
+        folder.run("init module --readable elsewhere --job new.toml").done();
+        folder.run("place new.toml --devices CPU:0").done();
     }
 }
 
@@ -189,4 +192,28 @@ fn an_op_that_would_open_another_file_is_refused_before_anything_runs() {
         folder.run("run model/m.mlir --devices CPU:0").refused(&[kind]);
         assert!(folder.contents() == before, "{kind}");
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_that_is_never_read_does_no_harm() {
+    let folder = Folder::with_fixture("module");
+    fs::write(folder.path("notes"), "").unwrap();
+    std::os::unix::fs::symlink(folder.path("notes"), folder.path("module/variables/notes"))
+        .unwrap();
+    folder.run("run module --random-inputs --devices CPU:0").done();
+}
+
+#[test]
+#[cfg(unix)]
+fn private_weights_stay_private_when_they_are_copied() {
+    use std::os::unix::fs::PermissionsExt;
+    let (folder, index) = (Folder::with_fixture("module"), "variables/variables.index");
+    fs::set_permissions(folder.path("module").join(index), fs::Permissions::from_mode(0o600))
+        .unwrap();
+    folder.run("place module --devices CPU:0 --emit out").done();
+    assert_eq!(
+        folder.path("out").join(index).metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
 }

@@ -67,7 +67,10 @@ pub(super) fn asset(files: &ModelFiles, name: &str) -> Result<PathBuf, Diagnosti
 pub(super) fn checkpoint(files: &ModelFiles) -> Result<PathBuf, Diagnostic> {
     let folder = files.folder.join("variables");
     for path in list(&folder)? {
-        check(files, &Path::new("variables").join(path.file_name().unwrap_or_default()))?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name == "variables.index" || name.starts_with("variables.data-") {
+            check(files, &Path::new("variables").join(&*name))?;
+        }
     }
     Ok(folder.join("variables.index"))
 }
